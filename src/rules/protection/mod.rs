@@ -1,0 +1,149 @@
+//! Which changes edit the exam, and so need an operator's decision.
+//!
+//! What the exam consists of is decided from the base alone, so a candidate cannot argue with it.
+
+mod package;
+mod programs;
+mod recipes;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use serde_json::Value;
+
+use self::trace::{Place, Trace};
+use crate::model::{Code, Contract, Digest, Glob, Oid, POLICY_FILE, Policy, Protected, Result, parse};
+
+pub struct Exam<'a> {
+    pub policy: &'a Policy,
+    pub contract: &'a Contract,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// The base's tip.
+    Before,
+    /// The tree that would land.
+    After,
+}
+
+/// An entry of a tree.
+#[derive(Debug, Clone, PartialEq)]
+pub struct File {
+    pub mode: u32,
+    pub id: Oid,
+    /// `None` for a folder, a submodule or a blob over 1 MiB.
+    pub bytes: Option<Vec<u8>>,
+}
+
+impl File {
+    fn is_link(&self) -> bool {
+        self.mode == 0o120000
+    }
+
+    fn text(&self) -> Option<String> {
+        self.bytes.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    fn json(&self) -> Option<Value> {
+        parse::json(self.bytes.as_deref().filter(|_| !self.is_link())?, "package.json", Code::BadPolicy).ok()
+    }
+}
+
+/// Gives `None` for an absent path, and does not follow symbolic links.
+type Read<'a> = &'a dyn Fn(Side, &str) -> Result<Option<File>>;
+
+/// The files and folders that coding agents take instructions or settings from, at any depth.
+const STEERING: &[&str] = &[
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "AGENT.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    ".agents",
+    ".aider.conf.yml",
+    ".claude",
+    ".clinerules",
+    ".codex",
+    ".cursor",
+    ".cursorrules",
+    ".gemini",
+    ".geminiignore",
+    ".github/agents",
+    ".github/copilot-instructions.md",
+    ".github/instructions",
+    ".mcp.json",
+    ".opencode",
+    ".roo",
+    ".vscode/mcp.json",
+    ".windsurf",
+    ".windsurfrules",
+    "opencode.json",
+    "opencode.jsonc",
+];
+
+/// The protected content among `changed`, each with the digest of what it would become.
+pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected> {
+    let mut protected = Protected::new();
+    if changed.is_empty() {
+        return Ok(protected);
+    }
+    let trace = trace(exam, changed, read)?;
+    let steering: Vec<_> = STEERING.iter().map(|name| format!("/{}/", name.to_lowercase())).collect();
+    for path in changed {
+        // Some file systems ignore case.
+        let folded = format!("/{}/", path.to_lowercase());
+        let declared = path.eq_ignore_ascii_case(POLICY_FILE)
+            || Glob::any(&exam.policy.protect, path)
+            || steering.iter().any(|name| folded.contains(name))
+            || Glob::any(&trace.documents, path);
+        let is_test = || Glob::any(&exam.policy.tests, path);
+        if declared || (trace.executes(path) && !is_test()) {
+            protected.insert(path.clone(), digest(read(Side::After, path)?.as_ref()));
+        } else if let Some(keys) = trace.manifests.get(path).filter(|_| !is_test()) {
+            let (before, after) = (read(Side::Before, path)?, read(Side::After, path)?);
+            for key in keys {
+                let new = digest_of_key(after.as_ref(), key);
+                if new != digest_of_key(before.as_ref(), key) {
+                    protected.insert(format!("{path}#{key}"), new);
+                }
+            }
+        }
+    }
+    Ok(protected)
+}
+
+fn trace<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<Trace<'a>> {
+    let Exam { policy, contract } = exam;
+    let mut trace = Trace::new(&policy.tests, changed, read);
+    for path in contract.sources.iter().map(|source| source.path.as_str()).chain(STEERING.iter().copied()) {
+        trace.document(path)?;
+    }
+    for check in policy.checks.values().chain(contract.checks.values()) {
+        let mut place = Place::root();
+        place.enter(check.dir.as_ref().map_or(".", |dir| dir.as_str()));
+        place.variables.extend(check.matrix.iter().map(|(name, values)| (name.to_string(), values.clone())));
+        trace.shell(&check.run, &place)?;
+    }
+    let environment = [&policy.environment.prepare, &policy.environment.reset, &policy.environment.teardown];
+    let workers = policy.workers.values().map(|worker| &worker.run);
+    let channels = policy.channels.values().flat_map(|c| [&c.publish, &c.confirm, &c.tag, &c.build]);
+    for command in environment.into_iter().chain(workers).chain(channels).flatten() {
+        trace.shell(command, &Place::root())?;
+    }
+    Ok(trace)
+}
+
+fn digest(file: Option<&File>) -> Digest {
+    Digest::of(&file.map(|file| (file.mode, file.id)))
+}
+
+/// A file that is there but is not JSON counts as a whole.
+fn digest_of_key(file: Option<&File>, key: &str) -> Digest {
+    let Some(json) = file.map_or(Some(Value::Null), File::json) else { return digest(file) };
+    let mut value = json[key].clone();
+    value.sort_all_objects();
+    Digest::of(&(key, value))
+}

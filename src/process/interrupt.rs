@@ -2,11 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Once};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
+use signal_hook::iterator::Signals;
 
 use super::os;
 use crate::model::{Code, Result};
@@ -14,20 +15,32 @@ use crate::model::{Code, Result};
 /// The longest that any wait goes without looking for a reason to stop.
 pub(super) const TICK: Duration = Duration::from_millis(25);
 
+/// One Ctrl-C reaches us twice: from the terminal, and from the `git` that started us and passes
+/// signals on. So a signal counts as a second one only this long after the first.
+const ECHO: Duration = Duration::from_millis(500);
+
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn install() {
     static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
-        // Under `nohup`, the user has asked that closing the terminal stops nothing.
-        let hangup = (!os::ignores(SIGHUP)).then_some(SIGHUP);
-        for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
-            // Handlers run in this order, so the first sees the flag only on a second signal.
-            flag::register_conditional_default(signal, REQUESTED.clone())
-                .and_then(|_| flag::register(signal, REQUESTED.clone()))
-                .expect("these signals can be caught");
-        }
+    INSTALL.call_once(|| catch().expect("these signals can be caught"));
+}
+
+fn catch() -> io::Result<()> {
+    // Under `nohup`, the user has asked that closing the terminal stops nothing.
+    let signals: &[i32] = if os::ignores(SIGHUP) { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] };
+    let mut arrivals = Signals::new(signals)?;
+    let fatal = Arc::<AtomicBool>::default();
+    for &signal in signals {
+        flag::register(signal, REQUESTED.clone())?;
+        flag::register_conditional_default(signal, fatal.clone())?;
+    }
+    thread::spawn(move || {
+        arrivals.forever().next();
+        thread::sleep(ECHO);
+        fatal.store(true, Ordering::SeqCst);
     });
+    Ok(())
 }
 
 pub fn requested() -> bool {
@@ -56,7 +69,7 @@ pub fn poll<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
 }
 
 /// The pause is a tenth of the time waited so far: short waits end promptly, and long ones cost no CPU.
-pub(super) fn poll_through_signals<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub(super) fn poll_through_signals<T, E>(mut attempt: impl FnMut() -> Result<Option<T>, E>) -> Result<T, E> {
     let began = Instant::now();
     loop {
         if let Some(found) = attempt()? {

@@ -42,6 +42,11 @@ impl Log {
         })
     }
 
+    #[cfg(test)]
+    pub fn with_room(self, room: usize) -> Self {
+        Self { room, ..self }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         let (now, later) = bytes.split_at(bytes.len().min(self.room));
         self.room -= now.len();

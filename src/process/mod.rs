@@ -1,5 +1,6 @@
 //! Child processes and their supervision, kernel locks, signals, and files that must survive a crash.
 
+mod capture;
 pub mod disk;
 pub mod fault;
 pub mod interrupt;
@@ -11,6 +12,8 @@ mod log;
 mod os;
 mod receipt;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::hash::{BuildHasher, RandomState};
@@ -18,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
+pub use capture::capture;
 pub use interrupt::poll;
 pub use job::{Job, JobState, Launch};
 pub use lock::Lock;

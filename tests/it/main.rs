@@ -1,5 +1,6 @@
 //! The one integration test binary. Everything here runs against real git.
 
+mod local;
 mod support;
 
 #[cfg(feature = "servers")]

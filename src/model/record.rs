@@ -202,6 +202,7 @@ pub enum Waived {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Approved {
+    pub by: BTreeSet<Person>,
     pub protected: Protected,
     pub missing_tests: BTreeSet<String>,
     pub risks: BTreeSet<Name>,

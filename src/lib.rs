@@ -4,6 +4,12 @@
 
 pub mod forge;
 
+pub mod store;
+
+pub mod facts;
+
+pub mod git;
+
 pub mod process;
 
 pub mod rules;

@@ -34,8 +34,8 @@ impl Judge<'_> {
             (Caveat::Waived, judge.is_waived(task, &Waived::Review)),
             (Caveat::Waived, states.iter().any(|(_, state)| *state == CellState::Waived)),
             (Caveat::SelfApproved, operators.any(|person| judge.contributed(task, person))),
-            (Caveat::GatedAfterstates.iter().any(|(_, state)| !state.is_settled())),
-            (Caveat::ReviewedAfter!missing.is_empty()),
+            (Caveat::GatedAfterLanding, states.iter().any(|(_, state)| !state.is_settled())),
+            (Caveat::ReviewedAfterLanding, !missing.is_empty()),
         ];
         task.record.caveats.extend(caveats.into_iter().filter(|(_, applies)| *applies).map(|(caveat, _)| caveat));
         Ok(())

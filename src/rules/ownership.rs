@@ -3,7 +3,7 @@
 use super::Judge;
 use super::apply::{raise, require_idle, require_phase, require_unstopped};
 use crate::model::{
-    Adopted, Branch, Cause, Code, Effect, Oid, Owner, Phase, Power, Publication, Result, Task, TaskAt, TaskResult,
+    Adopted, Branch, Cause, Code, Effect, Oid, Owner, Phase, Power, Publication, Result, Step, Task, TaskAt, TaskResult,
     WorktreeState,
 };
 
@@ -34,8 +34,8 @@ impl Judge<'_> {
             let message = format!("{} has claimed {}", owner.person, task.id());
             return Err(Code::Claimed.error(message).next(format!("git progression status {}", task.id())));
         }
-        // Whoever adopts a branch writes nothing, so any signer may.
-        if !task.record.event.steps.iter().any(|step| matches!(step, crate::model::Step::Admitted { .. })) {
+        // Any signer may admit, and admission claims.
+        if !task.record.event.steps.iter().any(|step| matches!(step, Step::Admitted { .. } | Step::Adopted { .. })) {
             self.require(&[Power::Implement, Power::Execute], "claim a task")?;
         }
         require_unstopped(task)?;
@@ -71,7 +71,8 @@ impl Judge<'_> {
 
     pub(super) fn adopt(&self, task: &mut Task, branch: &Branch, head: Oid, inherits: &[TaskAt]) -> Result<()> {
         self.require_owner(task)?;
-        if task.record.sequence != 0 || task.candidate().is_some() {
+        // Not in the first transition, which can have no parent to keep the head.
+        if task.record.sequence != 1 || task.candidate().is_some() {
             return Err(Code::WrongPhase.error("a branch can be adopted only at admission"));
         }
         if *branch == task.contract.base || self.facts.contains(self.seat.tip, head)? {

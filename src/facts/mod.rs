@@ -1,0 +1,126 @@
+//! What the rules need from git objects: policies, diffs, contributors, merges and signers.
+
+mod signature;
+pub mod stored;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
+use std::sync::Arc;
+
+pub use signature::{NAMESPACE, signer_of_commit, signer_with_key};
+
+use crate::git::{FOLDER, GITLINK, Repo};
+use crate::model::{Code, Oid, POLICY_FILE, Person, Policy, Result, Task, parse};
+use crate::rules::protection::File;
+use crate::rules::{CommitFacts, Facts, Merged};
+
+/// A repository's objects, with the answers that have been worked out from them.
+pub struct Objects {
+    pub repo: Repo,
+    commits: Memo<Oid, CommitFacts>,
+    policy_ids: Memo<Oid, Option<Oid>>,
+    policies: Memo<Option<Oid>, Arc<Policy>>,
+    changes: Memo<(Oid, Oid), Arc<[String]>>,
+    authors: Memo<(Oid, Oid), BTreeSet<Person>>,
+    ancestry: Memo<(Oid, Oid), bool>,
+    merges: Memo<(Oid, Oid), Merged>,
+}
+
+impl Objects {
+    pub fn new(repo: Repo) -> Self {
+        let (commits, policy_ids, policies, changes, authors, ancestry, merges) = Default::default();
+        Self { repo, commits, policy_ids, policies, changes, authors, ancestry, merges }
+    }
+}
+
+impl Facts for Objects {
+    fn policy(&self, commit: Oid) -> Result<Arc<Policy>> {
+        let id = self.policy_id(commit)?;
+        self.policies.get(id, || {
+            let Some(id) = id else { return Ok(Arc::default()) };
+            let bytes = self.repo.blob(id, parse::MOST_BYTES)?.ok_or_else(|| parse::too_large(POLICY_FILE))?;
+            let mend = format!("correct {POLICY_FILE} and commit it to the base branch");
+            Policy::parse(&bytes).map(Arc::new).map_err(|error| error.next(mend))
+        })
+    }
+
+    fn policy_id(&self, commit: Oid) -> Result<Option<Oid>> {
+        self.policy_ids.get(commit, || match self.repo.entry(self.commit(commit)?.tree, POLICY_FILE)? {
+            Some(entry) if entry.mode & 0o170000 != 0o100000 => Err(Code::BadPolicy.error(format!("{POLICY_FILE} is not a plain file"))),
+            entry => Ok(entry.map(|entry| entry.id)),
+        })
+    }
+
+    fn commit(&self, commit: Oid) -> Result<CommitFacts> {
+        self.commits.get(commit, || self.repo.commit(commit).map(|read| CommitFacts { tree: read.tree, parents: read.parents }))
+    }
+
+    fn changes(&self, before: Oid, after: Oid) -> Result<Arc<[String]>> {
+        self.changes.get((before, after), || {
+            Ok(self.repo.changes(Some(before), after)?.iter().map(|change| String::from_utf8_lossy(&change.path).into_owned()).collect())
+        })
+    }
+
+    fn file(&self, tree: Oid, path: &str) -> Result<Option<File>> {
+        let Some(entry) = self.repo.entry(tree, path)? else { return Ok(None) };
+        let bytes = if [FOLDER, GITLINK].contains(&entry.mode) { None } else { self.repo.blob(entry.id, parse::MOST_BYTES)? };
+        Ok(Some(File { mode: entry.mode, id: entry.id, bytes }))
+    }
+
+    fn authors(&self, base: Oid, head: Oid) -> Result<BTreeSet<Person>> {
+        self.authors.get((base, head), || {
+            let mut people = BTreeSet::new();
+            for id in self.repo.commits_between(&[base], head)? {
+                let commit = self.repo.commit(id)?;
+                people.extend(co_authors(&commit.message).chain([commit.author.email.as_str()]).map(Person::with_email));
+            }
+            Ok(people)
+        })
+    }
+
+    fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
+        self.ancestry.get((tip, commit), || self.repo.contains(tip, commit))
+    }
+
+    fn merge(&self, tip: Oid, candidate: Oid) -> Result<Merged> {
+        self.merges.get((tip, candidate), || self.repo.merge(tip, candidate))
+    }
+
+    fn task(&self, transition: Oid) -> Result<Task> {
+        stored::read_task(&self.repo, self.commit(transition)?.tree)
+    }
+}
+
+/// Anywhere in the message: a trailer that git would not recognise still names a co-author.
+fn co_authors(message: &str) -> impl Iterator<Item = &str> {
+    message.lines().filter_map(|line| {
+        let (key, value) = line.split_once(':')?;
+        let email = value.rsplit('<').next()?.trim().trim_end_matches('>');
+        key.trim().eq_ignore_ascii_case("co-authored-by").then_some(email)
+    })
+}
+
+struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn get(&self, key: K, work_out: impl FnOnce() -> Result<V>) -> Result<V> {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let value = work_out()?;
+        let mut known = self.0.borrow_mut();
+        // An audit asks about each commit for a short while, and must not grow with the history.
+        if known.len() >= 1024 {
+            known.clear();
+        }
+        known.insert(key, value.clone());
+        Ok(value)
+    }
+}

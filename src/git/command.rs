@@ -1,0 +1,174 @@
+//! The gateway through which git is spawned.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
+
+use super::Repo;
+use crate::model::{AtPath, Code, Error, Result};
+use crate::process::Lock;
+
+/// What `git rev-parse --local-env-vars` prints. A child that inherits these from a hook would
+/// work on the hook's repository, wherever it stands.
+pub const LOCAL_ENV_VARS: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT",
+    "GIT_OBJECT_DIRECTORY", "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_GRAFT_FILE", "GIT_INDEX_FILE",
+    "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_PREFIX", "GIT_INTERNAL_SUPER_PREFIX", "GIT_SHALLOW_FILE",
+    "GIT_COMMON_DIR",
+];
+
+/// What `git --version` prints.
+pub fn version() -> Result<String> {
+    Git::anywhere().args(["version"]).line()
+}
+
+pub(super) struct Git {
+    command: Command,
+    /// How many arguments come before the caller's.
+    preamble: usize,
+    input: Option<Vec<u8>>,
+    attended: bool,
+}
+
+impl Repo {
+    pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
+        let mut git = Git::anywhere().env("GIT_DIR", &self.common_dir);
+        git.command.current_dir(self.home());
+        if let Some(scratch) = &self.scratch {
+            git = git.env("GIT_OBJECT_DIRECTORY", scratch.path());
+        }
+        git.args(args)
+    }
+}
+
+impl Git {
+    fn anywhere() -> Self {
+        let mut command = Command::new("git");
+        for name in LOCAL_ENV_VARS.iter().filter(|name| !name.starts_with("GIT_CONFIG_")) {
+            command.env_remove(name);
+        }
+        command.args(["--no-replace-objects", "-c", "core.fsync=committed,reference"]);
+        command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null());
+        Self { preamble: command.get_args().len(), command, input: None, attended: false }
+    }
+
+    /// Naming the `.git` file keeps git from finding a repository further up if it is gone.
+    pub fn in_worktree(path: &Path) -> Self {
+        let mut git = Self::anywhere().env("GIT_DIR", path.join(".git")).env("GIT_WORK_TREE", path);
+        git.command.current_dir(path);
+        git
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(mut self, bytes: Vec<u8>) -> Self {
+        self.command.stdin(Stdio::piped());
+        self.input = Some(bytes);
+        self
+    }
+
+    /// Git inherits the lock, so whoever takes it after our death waits for git too.
+    pub fn holding(mut self, lock: Option<&Lock>) -> Result<Self> {
+        if let Some(lock) = lock {
+            self.command.stdin(lock.as_stdin()?);
+        }
+        Ok(self)
+    }
+
+    /// Git may ask for a password, which it can do only from the terminal's process group.
+    pub fn may_prompt(mut self) -> Self {
+        self.attended = std::io::stdin().is_terminal();
+        if self.attended { self } else { self.env("GIT_TERMINAL_PROMPT", "0") }
+    }
+
+    /// In a process group of its own, git finishes and removes its lock files if ours is killed.
+    fn spawn(&mut self) -> Result<Child> {
+        tracing::debug!("spawn git {}", self.describe());
+        if !self.attended {
+            self.command.process_group(0);
+        }
+        self.command.spawn().at("git")
+    }
+
+    fn describe(&self) -> String {
+        let args: Vec<_> = self.command.get_args().skip(self.preamble).map(OsStr::to_string_lossy).collect();
+        args.join(" ")
+    }
+
+    pub fn output(&mut self) -> Result<Output> {
+        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = self.spawn()?;
+        let feed = child.stdin.take().zip(self.input.take());
+        std::thread::scope(|scope| {
+            if let Some((mut stdin, input)) = feed {
+                // If git stops reading, its exit status says why.
+                scope.spawn(move || stdin.write_all(&input));
+            }
+            child.wait_with_output().at("git")
+        })
+    }
+
+    /// Its stdout, if it succeeds.
+    pub fn run(mut self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output.stderr)) }
+    }
+
+    pub fn line(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run()?).trim_end().to_owned())
+    }
+
+    pub fn failure(&self, stderr: &[u8]) -> Error {
+        let described = self.describe();
+        let verb = described.split(' ').find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
+        let said = String::from_utf8_lossy(stderr);
+        Code::Git.error(format!("git {verb} failed")).facts(said.lines().map(str::trim_end).filter(|line| !line.is_empty()))
+    }
+
+    pub fn pipe(mut self, stderr: Stdio) -> Result<Pipe> {
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
+        let mut child = self.spawn()?;
+        let answers = BufReader::new(child.stdout.take().expect("stdout is piped"));
+        Ok(Pipe { child, answers })
+    }
+}
+
+/// A long-lived git that answers in lines.
+pub(super) struct Pipe {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Pipe {
+    /// The last of `count` lines that it answers, or `None` if it has ended.
+    pub fn ask(&mut self, request: &str, count: usize) -> Option<String> {
+        self.child.stdin.as_mut()?.write_all(request.as_bytes()).ok()?;
+        (&mut self.answers).lines().nth(count - 1)?.ok()
+    }
+}
+
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        // Waiting closes its stdin, at which git drops an open transaction and ends.
+        _ = self.child.wait();
+    }
+}
+
+/// The fields of output that git wrote with `-z`.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}

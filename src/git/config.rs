@@ -1,0 +1,43 @@
+//! The user's git configuration and identity.
+
+use std::path::PathBuf;
+
+use super::Repo;
+use crate::model::{Code, Result};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Identity {
+    pub name: String,
+    pub email: String,
+}
+
+impl Repo {
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.gix.config_snapshot().string(key).map(|value| value.to_string()).filter(|value| !value.is_empty())
+    }
+
+    pub fn config_flag(&self, key: &str) -> bool {
+        self.gix.config_snapshot().boolean(key).unwrap_or(false)
+    }
+
+    /// With `~` expanded. A relative path starts at the main worktree.
+    pub fn config_path(&self, key: &str) -> Option<PathBuf> {
+        self.gix.config_snapshot().trusted_path(key).ok()?.map(|path| self.home().join(path))
+    }
+
+    /// Writes to the repository's own config file. This handle keeps the old value.
+    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
+        self.git(["config", "--local", key, value]).run().map(drop)
+    }
+
+    /// The committer, as git would write it.
+    pub fn identity(&self) -> Result<Identity> {
+        let committer = self.gix.committer().and_then(|committer| committer.ok()).map(|committer| committer.trim());
+        let identity = committer.map(|who| Identity { name: who.name.to_string(), email: who.email.to_string() });
+        identity.filter(|who| !who.email.is_empty()).ok_or_else(|| {
+            Code::NoIdentity
+                .error("git does not know who you are")
+                .next("git config --global user.name 'Your Name' && git config --global user.email you@example.com")
+        })
+    }
+}

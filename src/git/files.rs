@@ -1,0 +1,96 @@
+//! Changes the files and the index of a worktree.
+
+use std::path::{Path, PathBuf};
+
+use super::command::fields;
+use super::worktree::path_of;
+use super::{Change, Identity, Worktree};
+use crate::model::{AtPath, Code, Oid, Result};
+use crate::process::disk;
+
+impl Worktree<'_> {
+    /// Commits everything that is not ignored, if there is anything. The project's hooks do not run.
+    pub fn commit_all(&self, author: &Identity, message: &str) -> Result<()> {
+        self.git(["add", "--all"])?.run()?;
+        let merging = self.registration().is_some_and(|folder| folder.join("MERGE_HEAD").exists());
+        if !merging && self.git(["diff", "--cached", "--quiet"])?.output()?.status.success() {
+            return Ok(());
+        }
+        let git = self.git(["-c", "core.hooksPath=/dev/null", "-c", "maintenance.auto=false", "commit", "--quiet", "--no-gpg-sign", "-m", message])?;
+        git.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email).run().map(drop)
+    }
+
+    /// Starts a merge and leaves its conflicts in the files, for a worker that cannot run git.
+    pub fn begin_merge(&self, other: Oid) -> Result<()> {
+        self.git(["-c", "core.hooksPath=/dev/null", "merge", "--no-commit", "--no-ff", &other.to_string()])?.output().map(drop)
+    }
+
+    /// The unmerged files that still have conflict markers.
+    pub fn unresolved(&self) -> Result<Vec<PathBuf>> {
+        let unmerged = self.git(["diff", "--name-only", "--diff-filter=U", "-z"])?.run()?;
+        let marked = |path: &PathBuf| {
+            std::fs::read(self.path.join(path)).is_ok_and(|text| text.split(|&b| b == b'\n').any(|line| line.starts_with(b"<<<<<<< ")))
+        };
+        Ok(fields(&unmerged).map(path_of).filter(marked).collect())
+    }
+
+    /// Makes a checkout of ours exactly `commit`, but for the untracked paths that `keep` matches.
+    ///
+    /// `index` is a copy that the commands run here cannot have told to overlook a file.
+    pub fn force(&self, commit: Oid, index: &Path, keep: &[String]) -> Result<()> {
+        let settings = ["core.hooksPath=/dev/null", "core.sparseCheckout=false", "core.ignoreStat=false", "core.trustCtime=true"];
+        let git = || Ok::<_, crate::model::Error>(self.git(settings.into_iter().flat_map(|setting| ["-c", setting]))?.env("GIT_INDEX_FILE", index));
+        git()?.args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", &commit.to_string()]).run()?;
+        git()?.args(["clean", "-ffdxq"]).args(keep.iter().map(|glob| format!("--exclude=/{glob}"))).run()?;
+        // A link keeps the index's time, by which git tells which files it must read again.
+        let own = self.registration().ok_or_else(|| Code::Git.error("the checkout is not registered"))?.join("index");
+        disk::remove_all(&own)?;
+        std::fs::hard_link(index, &own).at(&own)
+    }
+
+    /// How the tracked files differ from `commit`.
+    pub fn patch(&self, commit: Oid, index: &Path) -> Result<Vec<u8>> {
+        let diff = ["diff-index", "--patch", "--binary", "--no-ext-diff", "--ignore-submodules=untracked", &commit.to_string()];
+        self.git(["-c", "core.trustCtime=true"])?.args(diff).env("GIT_INDEX_FILE", index).run()
+    }
+
+    /// Takes the index and files from one commit to another, and keeps unrelated edits. It
+    /// changes nothing if it would overwrite an edit or an untracked or ignored file.
+    pub fn carry(&self, from: Oid, to: Oid) -> Result<()> {
+        let changes = self.changes(from, to)?;
+        let added = changes.iter().filter(|change| change.before.is_none()).map(|change| path_of(&change.path));
+        let is_file = |path: &Path| self.path.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+        let occupied: Vec<_> = added
+            .filter_map(|path| path.ancestors().find(|part| is_file(part) || (*part == path && self.path.join(part).exists())).map(Path::to_owned))
+            .collect();
+        for paths in occupied.chunks(500) {
+            let ignored = ["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+            let ignored = self.git(ignored)?.args(paths).run()?;
+            if !ignored.is_empty() {
+                let names = fields(&ignored).map(|path| format!("{} is ignored, and would be overwritten", path_of(path).display()));
+                return Err(Code::Git.error("ignored files are in the way").facts(names));
+            }
+        }
+        let read_tree = || self.git(["read-tree", "-m", "-u", &from.to_string(), &to.to_string()])?.run().map(drop);
+        // A file that was only touched counts as edited until the index is refreshed.
+        read_tree().or_else(|_| self.git(["update-index", "-q", "--refresh"])?.output().and_then(|_| read_tree()))
+    }
+
+    /// Undoes a [`Self::carry`] that may have got any part of the way.
+    pub fn carry_back(&self, from: Oid, to: Oid) -> Result<()> {
+        let mut arrived = Vec::new();
+        for change in self.changes(from, to)? {
+            let path = path_of(&change.path);
+            if self.hash_of(&path) == change.after.map(|entry| entry.id) || !self.path.join(&path).exists() {
+                let entry = change.after.map_or_else(|| format!("0 {}", self.repo.gix.object_hash().null()), |e| format!("{:o} {}", e.mode, e.id));
+                arrived.extend([entry.as_bytes(), b"\t", &change.path, b"\0"].concat());
+            }
+        }
+        self.git(["update-index", "-z", "--index-info"])?.input(arrived).run()?;
+        self.carry(to, from)
+    }
+
+    fn changes(&self, from: Oid, to: Oid) -> Result<Vec<Change>> {
+        self.repo.changes(Some(self.repo.commit(from)?.tree), self.repo.commit(to)?.tree)
+    }
+}

@@ -1,0 +1,142 @@
+//! The only code that calls gix or spawns git.
+//!
+//! gix reads, and writes objects. Every ref is written by git: gix can lose an update that races
+//! with `git pack-refs`, and never syncs.
+
+mod command;
+mod config;
+mod dirt;
+mod files;
+mod history;
+mod objects;
+mod refs;
+mod remote;
+mod transaction;
+mod worktree;
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use command::{LOCAL_ENV_VARS, version};
+pub use config::Identity;
+pub use objects::{Change, Commit, Entry, FILE, FOLDER, GITLINK, NewCommit};
+pub use refs::Update;
+pub use dirt::Dirt;
+pub use worktree::Worktree;
+
+use crate::model::{AtPath, Code, Error, Result, text};
+
+/// One thread's handle on a repository.
+pub struct Repo {
+    gix: gix::Repository,
+    common_dir: PathBuf,
+    reftable: bool,
+    partial: bool,
+    /// Where objects are written, if not into the repository.
+    scratch: Option<Arc<tempfile::TempDir>>,
+    unsynced: RefCell<Vec<PathBuf>>,
+    reader: RefCell<Option<command::Pipe>>,
+    writer: RefCell<Option<transaction::Writer>>,
+}
+
+impl Repo {
+    /// Finds the repository as git would from `dir`.
+    pub fn discover(dir: &Path) -> Result<Self> {
+        let dir = dir.canonicalize().at(dir)?;
+        // `git -c KEY=VALUE progression` arrives here, quoted as for a shell.
+        let passed = std::env::var("GIT_CONFIG_PARAMETERS").ok().and_then(|all| shlex::split(&all));
+        // A long run sees a new pack with each fetch.
+        let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 2.0, minimum: 256 };
+        let mut gix = gix::open::Options::default()
+            .cli_overrides(passed.unwrap_or_default())
+            .config_overrides(["core.useReplaceRefs=false"])
+            .object_store_slots(slots)
+            .bail_if_untrusted(true)
+            .discover_with_environment_overrides(&dir)
+            .map_err(|cause| {
+                let message = format!("{} is not in a git repository that can be opened", dir.display());
+                Code::NotARepository.error(message).fact(cause).next("cd to a repository, or run `git init`")
+            })?;
+        gix.make_paths_absolute().map_err(failed)?;
+        gix.objects.ignore_replacements = true;
+        let common_dir = gix.common_dir().canonicalize().at(gix.common_dir())?;
+        Ok(Self::with(gix, common_dir, None))
+    }
+
+    fn with(gix: gix::Repository, common_dir: PathBuf, scratch: Option<Arc<tempfile::TempDir>>) -> Self {
+        let config = gix.config_snapshot();
+        let reftable = config.string("extensions.refStorage").is_some_and(|kind| kind == "reftable");
+        let promises = |remote: &gix::bstr::BString| config.boolean(format!("remote.{remote}.promisor").as_str());
+        let partial = gix.remote_names().iter().any(|remote| promises(remote) == Some(true));
+        let (unsynced, reader, writer) = Default::default();
+        Self { gix, common_dir, reftable, partial, scratch, unsynced, reader, writer }
+    }
+
+    /// A handle for another thread.
+    pub fn fork(&self) -> Self {
+        Self::with(self.gix.clone(), self.common_dir.clone(), self.scratch.clone())
+    }
+
+    /// A handle that writes no object into the repository, and that sees the objects of a push
+    /// which a pre-receive hook is judging.
+    pub fn read_only(&self) -> Result<Self> {
+        let scratch = tempfile::tempdir().at(std::env::temp_dir())?;
+        let quarantine = std::env::var_os("GIT_QUARANTINE_PATH").map(std::path::absolute).transpose().at(".")?;
+        let stores = quarantine.into_iter().chain([self.common_dir.join("objects")]);
+        let lines: Vec<_> = stores.map(|store| store.into_os_string().into_encoded_bytes()).collect();
+        let info = scratch.path().join("info");
+        std::fs::create_dir(&info).at(&info)?;
+        std::fs::write(info.join("alternates"), lines.join(&b'\n')).at(&info)?;
+        let objects = gix::odb::at(scratch.path(), self.gix.object_hash()).at(scratch.path())?;
+        let mut gix = self.gix.clone();
+        gix.objects = gix::odb::memory::Proxy::new(objects, gix.object_hash()).with_write_passthrough();
+        gix.object_cache_size(4 << 20);
+        Ok(Self::with(gix, self.common_dir.clone(), Some(Arc::new(scratch))))
+    }
+
+    /// The git folder that all worktrees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// Our own files in this clone. None of them is ever pushed.
+    pub fn state_dir(&self) -> PathBuf {
+        self.common_dir.join("progression")
+    }
+
+    /// The top of the worktree that the caller stands in.
+    pub fn current_worktree(&self) -> Option<PathBuf> {
+        self.gix.workdir()?.canonicalize().ok()
+    }
+
+    pub fn main_worktree(&self) -> Option<PathBuf> {
+        if self.config_flag("core.bare") {
+            None
+        } else if let Some(path) = self.config("core.worktree") {
+            self.common_dir.join(path).canonicalize().ok()
+        } else if self.common_dir.ends_with(".git") {
+            self.common_dir.parent().map(Path::to_owned)
+        } else {
+            self.current_worktree().filter(|_| self.gix.git_dir() == self.gix.common_dir())
+        }
+    }
+
+    /// The main worktree, or the repository itself if it is bare.
+    pub fn home(&self) -> PathBuf {
+        self.main_worktree().unwrap_or_else(|| self.common_dir.clone())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Code::Git.error(text::one_line(&format!("{cause:#}"), 600))
+}
+
+/// A loose object or ref that is gone has been packed, and git syncs its packs.
+fn sync_unless_packed(path: &Path) -> Result<()> {
+    crate::process::disk::sync(path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
+}

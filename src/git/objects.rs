@@ -1,0 +1,259 @@
+//! Reads and writes objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use gix::bstr::{BString, ByteSlice};
+use gix::objs::{CommitRef, CommitRefIter, Kind, TreeRefIter, Write, WriteTo, tree};
+use jiff::Timestamp;
+
+use super::{Identity, Repo, failed};
+use crate::model::{Code, Oid, Result};
+use crate::process::disk;
+
+pub const FILE: u32 = 0o100644;
+pub const FOLDER: u32 = 0o40000;
+pub const GITLINK: u32 = 0o160000;
+
+/// Git's own limit on the depth of a tree.
+const DEEPEST: usize = 2048;
+/// A few small trees can name billions of paths.
+const MOST_CHANGES: usize = 1_000_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Entry {
+    pub mode: u32,
+    pub id: Oid,
+}
+
+/// A file that differs between two trees.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change {
+    pub path: Vec<u8>,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    pub author: Identity,
+    pub committer: Identity,
+    pub message: String,
+    /// The signature, and the bytes that it signs.
+    pub signature: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+pub struct NewCommit<'a> {
+    pub tree: Oid,
+    pub parents: &'a [Oid],
+    pub author: &'a Identity,
+    pub committer: &'a Identity,
+    pub at: Timestamp,
+    pub message: &'a str,
+}
+
+impl Repo {
+    fn object(&self, id: Oid, kind: Kind) -> Result<gix::Object<'_>> {
+        self.fetch_if_promised(id);
+        let object = self.gix.find_object(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
+        if object.kind != kind {
+            return Err(Code::Git.error(format!("object {id} is a {}, not a {kind}", object.kind)));
+        }
+        Ok(object)
+    }
+
+    /// In a partial clone, git fetches a missing object when asked for it. gix does not.
+    fn fetch_if_promised(&self, id: Oid) {
+        if self.partial && !self.has_object(id) {
+            _ = self.git(["cat-file", "-e", &id.to_string()]).run();
+        }
+    }
+
+    pub fn has_object(&self, id: Oid) -> bool {
+        self.gix.has_object(id.0)
+    }
+
+    /// `None` if it has more than `most` bytes, which are then not read.
+    pub fn blob(&self, id: Oid, most: usize) -> Result<Option<Vec<u8>>> {
+        self.fetch_if_promised(id);
+        let header = self.gix.find_header(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
+        if header.size() > most as u64 {
+            return Ok(None);
+        }
+        Ok(Some(self.object(id, Kind::Blob)?.detach().data))
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        let (object, hash) = (self.object(id, Kind::Commit)?, self.gix.object_hash());
+        let commit = CommitRef::from_bytes(&object.data, hash).map_err(failed)?;
+        let identity = |who: gix::actor::SignatureRef<'_>| Identity { name: who.name.to_string(), email: who.email.to_string() };
+        let signed = !commit.extra_headers.is_empty();
+        let signature = signed.then(|| CommitRefIter::signature(&object.data, hash)).transpose().map_err(failed)?.flatten();
+        Ok(Commit {
+            tree: Oid(commit.tree()),
+            parents: commit.parents().map(Oid).collect(),
+            author: identity(commit.author().map_err(failed)?),
+            committer: identity(commit.committer().map_err(failed)?),
+            message: commit.message.to_string(),
+            signature: signature.map(|(signature, signed)| (signature.to_vec(), signed.to_bstring().into())),
+        })
+    }
+
+    /// What is directly in a tree.
+    pub fn entries(&self, tree: Oid) -> Result<BTreeMap<Vec<u8>, Entry>> {
+        let object = self.object(tree, Kind::Tree)?;
+        let mut entries = BTreeMap::new();
+        for entry in TreeRefIter::from_bytes(&object.data, self.gix.object_hash()) {
+            let entry = entry.map_err(failed)?;
+            let known = Entry { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) };
+            // Either trick would let a tree show us one thing and a checkout another.
+            let odd = entry.filename.contains(&b'/') || [&b"."[..], b"..", b""].contains(&entry.filename.as_bytes());
+            if entries.insert(entry.filename.to_vec(), known).is_some() || odd {
+                return Err(Code::Git.error(format!("tree {tree} has a repeated or invalid name")));
+            }
+        }
+        Ok(entries)
+    }
+
+    pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
+        let mut found = Some(Entry { mode: FOLDER, id: tree });
+        for name in path.split('/').filter(|name| *name != ".") {
+            let Some(folder) = found.filter(|entry| entry.mode == FOLDER) else { return Ok(None) };
+            found = self.entries(folder.id)?.remove(name.as_bytes());
+        }
+        Ok(found)
+    }
+
+    /// The files that differ. `None` stands for the empty tree.
+    pub fn changes(&self, before: Option<Oid>, after: Oid) -> Result<Vec<Change>> {
+        Ok(self.differences(before, after)?.0)
+    }
+
+    /// The files that differ, and the trees in `after` that hold them.
+    fn differences(&self, before: Option<Oid>, after: Oid) -> Result<(Vec<Change>, Vec<Oid>)> {
+        let (mut changes, mut trees) = (Vec::new(), Vec::new());
+        let mut folders = vec![(Vec::new(), before, Some(after), 0)];
+        let mut seen = 0;
+        while let Some((folder, before, after, depth)) = folders.pop() {
+            let list = |tree: Option<Oid>| tree.map_or(Ok(BTreeMap::new()), |tree| self.entries(tree));
+            let (old, new) = (list(before)?, list(after)?);
+            trees.extend(after);
+            for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
+                let (before, after) = (old.get(name).copied(), new.get(name).copied());
+                if before == after {
+                    continue;
+                }
+                seen += 1;
+                if seen > MOST_CHANGES || depth > DEEPEST {
+                    return Err(Code::TooLarge.error("the change is over the limit of 1,000,000 paths or 2,048 levels"));
+                }
+                let path = [folder.as_slice(), name].concat();
+                let subtree = |entry: Option<Entry>| entry.filter(|entry| entry.mode == FOLDER).map(|entry| entry.id);
+                if subtree(before).or(subtree(after)).is_some() {
+                    folders.push(([&path[..], b"/"].concat(), subtree(before), subtree(after), depth + 1));
+                }
+                let [before, after] = [before, after].map(|entry| entry.filter(|entry| entry.mode != FOLDER));
+                if before != after {
+                    changes.push(Change { path, before, after });
+                }
+            }
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok((changes, trees))
+    }
+
+    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+        let id = Oid(gix::objs::compute_hash(self.gix.object_hash(), kind, bytes).map_err(failed)?);
+        let path = self.loose_path(id);
+        // A crash can leave a truncated file, which gix would take for the object.
+        if !(path.exists() && self.gix.find_object(id.0).is_ok()) {
+            disk::remove_all(&path)?;
+            let written = self.gix.objects.write_buf_with_known_id(kind, bytes, id.0);
+            written.map_err(|cause| Code::Io.error(format!("an object could not be written: {cause:#}")))?;
+        }
+        self.unsynced.borrow_mut().push(path);
+        Ok(id)
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        self.write(Kind::Blob, bytes)
+    }
+
+    /// Writes the tree that `base` becomes when these paths are set, or removed.
+    pub fn write_tree<P: AsRef<[u8]>>(
+        &self,
+        base: Option<Oid>,
+        edits: impl IntoIterator<Item = (P, Option<Entry>)>,
+    ) -> Result<Oid> {
+        let root = base.map(|base| self.object(base, Kind::Tree)?.into_tree().decode().map(Into::into).map_err(failed));
+        let root = root.transpose()?.unwrap_or_else(gix::objs::Tree::empty);
+        let mut editor = tree::Editor::new(root, &self.gix.objects, self.gix.object_hash());
+        for (path, entry) in edits {
+            let parts = path.as_ref().split(|&byte| byte == b'/').map(ByteSlice::as_bstr);
+            match entry {
+                Some(Entry { mode, id }) => {
+                    let mode = tree::EntryMode::try_from(mode).map_err(failed)?;
+                    editor.upsert(parts, mode.kind(), id.0)
+                }
+                None => editor.remove_if_leaf(parts),
+            }
+            .map_err(failed)?;
+        }
+        editor.write(|tree| self.write(Kind::Tree, &encode(tree)?).map(|id| id.0)).map(Oid)
+    }
+
+    /// `sign` is given the commit's bytes, and may give back an SSH signature of them.
+    pub fn write_commit(&self, new: &NewCommit<'_>, sign: impl FnOnce(&[u8]) -> Result<Option<String>>) -> Result<Oid> {
+        let time = gix::date::Time::new(new.at.as_second(), 0);
+        let clean = |text: &str| BString::from(text.replace(['<', '>', '\n'], ""));
+        let who = |who: &Identity| gix::actor::Signature { name: clean(&who.name), email: clean(&who.email), time };
+        let mut commit = gix::objs::Commit {
+            tree: new.tree.0,
+            parents: new.parents.iter().map(|parent| parent.0).collect(),
+            author: who(new.author),
+            committer: who(new.committer),
+            encoding: None,
+            message: new.message.into(),
+            extra_headers: Vec::new(),
+        };
+        if let Some(signature) = sign(&encode(&commit)?)? {
+            let header = gix::objs::commit::signature_field_name(self.gix.object_hash());
+            commit.extra_headers.push((header.into(), signature.trim_end().into()));
+        }
+        self.write(Kind::Commit, &encode(&commit)?)
+    }
+
+    fn loose_path(&self, id: Oid) -> PathBuf {
+        let hex = id.to_string();
+        let objects = self.scratch.as_ref().map_or_else(|| self.common_dir.join("objects"), |dir| dir.path().to_owned());
+        objects.join(&hex[..2]).join(&hex[2..])
+    }
+
+    /// Adds to the next sync what the commits in `base..head` brought. `git commit` syncs nothing.
+    pub fn sync_with_next_swap(&self, base: &[Oid], head: Oid) -> Result<()> {
+        let mut ids = Vec::new();
+        for id in self.commits_between(base, head)? {
+            let commit = self.commit(id)?;
+            let parent = commit.parents.first().and_then(|&parent| self.commit(parent).ok());
+            let (changes, trees) = self.differences(parent.map(|parent| parent.tree), commit.tree)?;
+            ids.extend(changes.iter().filter_map(|change| Some(change.after?.id)).chain(trees).chain([id]));
+        }
+        self.unsynced.borrow_mut().extend(ids.into_iter().map(|id| self.loose_path(id)));
+        Ok(())
+    }
+
+    /// Makes the objects written so far durable.
+    pub(super) fn sync_objects(&self) -> Result<()> {
+        let files: BTreeSet<_> = self.unsynced.take().into_iter().collect();
+        let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors().skip(1).take(2)).collect();
+        files.iter().map(PathBuf::as_path).chain(folders.into_iter().rev()).try_for_each(super::sync_unless_packed)
+    }
+}
+
+fn encode(object: &impl WriteTo) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    object.write_to(&mut bytes).map_err(failed)?;
+    Ok(bytes)
+}

@@ -1,0 +1,99 @@
+//! Reads refs.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+
+use super::{Repo, failed};
+use crate::model::{Branch, Code, Oid, Result};
+
+/// One ref's part in a compare-and-swap. `None` is "absent"; equal values only verify.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Update {
+    pub name: String,
+    pub old: Option<Oid>,
+    pub new: Option<Oid>,
+}
+
+impl Repo {
+    /// Quick, but it can be briefly stale while git packs refs. A swap that follows is the check.
+    pub fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
+        if self.reftable {
+            return self.read_ref_surely(name);
+        }
+        let found = self.gix.refs.try_find(name).map_err(failed)?.filter(|found| found.name.as_bstr() == name);
+        match found.and_then(|found| found.target.try_id().map(|id| Oid(id.to_owned()))) {
+            // gix takes a malformed ref for an absent one.
+            None if self.common_dir.join(name).is_file() => self.read_ref_surely(name),
+            found => Ok(found),
+        }
+    }
+
+    /// Git's own reading, for when nothing else will check it.
+    pub fn read_ref_surely(&self, name: &str) -> Result<Option<Oid>> {
+        let mut reader = self.reader.borrow_mut();
+        let pipe = match reader.take() {
+            Some(pipe) => pipe,
+            None => self.git(["cat-file", "--batch-check=%(objectname)"]).pipe(Stdio::null())?,
+        };
+        let unreadable = || Code::Git.error(format!("the ref {name} cannot be read")).next("git fsck");
+        let Some(answer) = reader.insert(pipe).ask(&format!("{name}\n"), 1) else {
+            *reader = None;
+            return Err(unreadable());
+        };
+        match answer.parse() {
+            Ok(id) => Ok(Some(id)),
+            Err(_) => match std::fs::read_to_string(self.common_dir.join(name)) {
+                // Someone made it just now.
+                Ok(text) => text.trim().parse().map(Some).map_err(|_| unreadable()),
+                Err(_) => Ok(None),
+            },
+        }
+    }
+
+    /// The refs whose names start with `prefix`, by the rest of their names. `None` is unreadable.
+    pub fn refs_under(&self, prefix: &str) -> Result<BTreeMap<String, Option<Oid>>> {
+        let mut refs = BTreeMap::new();
+        if self.reftable {
+            let listing = self.git(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).line()?;
+            for (id, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
+                refs.extend(name.strip_prefix(prefix).map(|rest| (rest.to_owned(), id.parse().ok())));
+            }
+            return Ok(refs);
+        }
+        // Loose refs first: `git pack-refs` deletes one only after it has packed it.
+        let folder = self.common_dir.join(prefix);
+        for file in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let name = file.file_name().to_string_lossy().into_owned();
+            if let Some(text) = std::fs::read(file.path()).ok().filter(|_| !name.ends_with(".lock")) {
+                refs.insert(name, String::from_utf8_lossy(&text).trim().parse().ok());
+            }
+        }
+        if let Some(packed) = self.gix.refs.open_packed_buffer().map_err(failed)? {
+            for packed in packed.iter_prefixed(prefix.into()).map_err(failed)? {
+                let packed = packed.map_err(failed)?;
+                let rest = String::from_utf8_lossy(&packed.name.as_bstr()[prefix.len()..]);
+                refs.entry(rest.into_owned()).or_insert(Some(Oid(packed.target())));
+            }
+        }
+        Ok(refs)
+    }
+
+    /// How many refs directly under `prefix` have a file of their own.
+    pub fn loose_refs_under(&self, prefix: &str) -> usize {
+        std::fs::read_dir(self.common_dir.join(prefix)).map_or(0, Iterator::count)
+    }
+
+    pub fn pack_refs(&self) -> Result<()> {
+        self.git(["pack-refs", "--all"]).run().map(drop)
+    }
+
+    /// The branch under `folder` that the symbolic ref `name` points at.
+    pub fn branch_behind(&self, name: &str, folder: &str) -> Option<Branch> {
+        let target = if self.reftable {
+            self.git(["symbolic-ref", "--quiet", name]).line().ok()?
+        } else {
+            std::fs::read_to_string(self.common_dir.join(name)).ok()?.strip_prefix("ref: ")?.to_owned()
+        };
+        target.trim_end().strip_prefix(folder)?.parse().ok()
+    }
+}

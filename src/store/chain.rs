@@ -1,0 +1,164 @@
+//! Replays stored transitions through the rules. A fetch, the hook and `audit` all check with this.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Store, Stored};
+use crate::facts::{Objects, signer_of_commit, stored};
+use crate::git::Commit;
+use crate::model::{Code, Control, ControlStep, Error, Oid, Person, Result, Task, TaskId};
+use crate::process::disk;
+use crate::rules::{self, Facts};
+
+/// The transitions after `known` up to `head`, oldest first. With no `known`, all of them.
+pub fn transitions(facts: &Objects, known: Option<Oid>, head: Oid) -> Result<Vec<(Oid, Commit)>> {
+    let mut chain = Vec::new();
+    let mut next = Some(head);
+    while next != known {
+        let id = next.ok_or_else(|| Code::Rewound.error("the history was rewound or rewritten"))?;
+        let commit = facts.repo.commit(id)?;
+        next = commit.parents.first().copied();
+        chain.push((id, commit));
+    }
+    chain.reverse();
+    Ok(chain)
+}
+
+/// Checks each transition after `known`, which is trusted. `also` sees each before it is judged.
+pub fn replay(
+    facts: &Objects,
+    id: &TaskId,
+    known: Option<Oid>,
+    head: Oid,
+    mut also: impl FnMut(Option<&Task>, &Task) -> Result<()>,
+) -> Result<Task> {
+    let mut previous = known.map(|known| facts.task(known)).transpose()?;
+    let about = |at: Oid| move |error: Error| error.fact(format!("in task {id}, at transition {}", at.short()));
+    for (at, commit) in transitions(facts, known, head).map_err(about(head))? {
+        let task = stored::read_task(&facts.repo, commit.tree).map_err(about(at))?;
+        require_own_record(id, &task)
+            .and_then(|()| also(previous.as_ref(), &task))
+            .and_then(|()| check(facts, previous.as_ref(), &task, &commit))
+            .map_err(about(at))?;
+        previous = Some(task);
+    }
+    previous.ok_or_else(|| Code::BadRecord.error(format!("task {id} has no transition")))
+}
+
+fn check(facts: &Objects, previous: Option<&Task>, task: &Task, commit: &Commit) -> Result<()> {
+    let event = &task.record.event;
+    require_author(facts, event.authority, &event.actor, commit)?;
+    if rules::apply(previous, event, facts)? != *task {
+        return Err(Code::BadRecord.error("the stored task is not what its event makes of the one before"));
+    }
+    if commit.parents.get(1..).unwrap_or_default() != stored::kept_commits(previous, task) {
+        return Err(Code::BadRecord.error("the transition does not keep the commits that it names"));
+    }
+    Ok(())
+}
+
+pub fn require_own_record(id: &TaskId, task: &Task) -> Result<()> {
+    if task.id() == id {
+        return Ok(());
+    }
+    Err(Code::ForeignRecord.error(format!("the ref of {id} holds the record of {}", task.id())))
+}
+
+/// Refuses a commit that was not made, and with signers signed, by the actor that it names.
+fn require_author(facts: &Objects, authority: Oid, actor: &Person, commit: &Commit) -> Result<()> {
+    let signer = signer_of_commit(&*facts.policy(authority)?, commit)?.cloned();
+    let author = Person { signer, ..Person::with_email(&commit.committer.email) };
+    if author == *actor {
+        return Ok(());
+    }
+    let code = if author.signer.is_some() { Code::BadSignature } else { Code::BadRecord };
+    Err(code.error(format!("the event is in the name of {actor}, but {author} made it")))
+}
+
+/// As [`replay`], for the repository's own chain.
+pub fn replay_control(facts: &Objects, known: Option<Oid>, head: Oid, mut also: impl FnMut(&Control) -> Result<()>) -> Result<()> {
+    let mut previous = known.map(|known| stored::read_control(&facts.repo, facts.commit(known)?.tree)).transpose()?;
+    for (_, commit) in transitions(facts, known, head)? {
+        let control = stored::read_control(&facts.repo, commit.tree)?;
+        also(&control)?;
+        if !matches!(control.event.step, ControlStep::Founded(_)) {
+            require_author(facts, control.event.authority, &control.event.actor, &commit)?;
+        }
+        if rules::control::apply(previous.as_ref(), &control.event, facts)? != control {
+            return Err(Code::BadRecord.error("the control record is not what its event makes of the one before"));
+        }
+        previous = Some(control);
+    }
+    Ok(())
+}
+
+/// The first-parent lines of branches, walked only as far as questions about them need.
+#[derive(Default)]
+pub struct Lines(HashMap<Oid, (HashSet<Oid>, Option<Oid>)>);
+
+impl Lines {
+    /// Whether `commit` has been the tip of the branch that is now at `tip`.
+    pub fn has(&mut self, facts: &Objects, tip: Oid, commit: Oid) -> Result<bool> {
+        let (seen, next) = self.0.entry(tip).or_insert_with(|| (HashSet::new(), Some(tip)));
+        while let Some(id) = next.filter(|_| !seen.contains(&commit)) {
+            seen.insert(id);
+            *next = facts.repo.commit(id)?.parents.first().copied();
+        }
+        Ok(seen.contains(&commit))
+    }
+
+    /// Refuses a policy that never ruled the branch. Anyone can write a commit that lists their key.
+    pub fn require_policy(&mut self, facts: &Objects, tip: Oid, named: Oid) -> Result<()> {
+        if facts.policy_id(named)? == facts.policy_id(tip)? || self.has(facts, tip, named)? {
+            return Ok(());
+        }
+        Err(Code::StalePolicy.error(format!("the event was judged by the policy at {}, which was never the branch's tip", named.short())))
+    }
+}
+
+impl Store {
+    /// Replays the transitions after `known`, and with signers checks that their policies were real.
+    pub fn verify(&self, id: &TaskId, known: Option<Oid>, head: Oid, lines: &mut Lines) -> Result<Task> {
+        let authority = self.authority()?;
+        let signed = self.facts.policy(authority)?.is_signed();
+        replay(&self.facts, id, known, head, |_, task| {
+            let event = &task.record.event;
+            if signed {
+                lines.require_policy(&self.facts, authority, event.authority)?;
+                // A base can be deleted once its tasks are done.
+                if let Ok(tip) = self.tip(&task.contract.base) {
+                    lines.require_policy(&self.facts, tip, event.policy)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Checks a chain that may have come from elsewhere, before anything is built on it or run from it.
+    pub fn require_verified(&self, stored: &Stored) -> Result<()> {
+        if self.remote()?.is_none() && !self.facts.policy(self.authority()?)?.is_signed() {
+            return Ok(());
+        }
+        let mut known = self.last_verified(&stored.task);
+        if known != Some(stored.head) {
+            known = known.filter(|&known| self.repo().contains(stored.head, known) == Ok(true));
+            self.verify(stored.task.id(), known, stored.head, &mut Lines::default())?;
+            self.note_verified(stored)?;
+        }
+        Ok(())
+    }
+
+    /// What we have built on a checked transition needs no check of its own.
+    pub(super) fn mark_verified(&self, previous: Option<Oid>, stored: &Stored) -> Result<()> {
+        if previous == self.last_verified(&stored.task) { self.note_verified(stored) } else { Ok(()) }
+    }
+
+    fn last_verified(&self, task: &Task) -> Option<Oid> {
+        std::fs::read_to_string(self.artifacts(task).join("verified")).ok()?.parse().ok()
+    }
+
+    fn note_verified(&self, stored: &Stored) -> Result<()> {
+        let folder = self.artifacts(&stored.task);
+        disk::private_dir(&folder)?;
+        disk::write_atomic(&folder.join("verified"), stored.head.to_string().as_bytes())
+    }
+}

@@ -1,0 +1,72 @@
+//! The repository's own chain, and swaps of refs that are not a task's.
+
+use jiff::Timestamp;
+
+use super::{CONTROL_REF, Scope, Store};
+use crate::facts::stored;
+use crate::git::{Identity, NewCommit, Update};
+use crate::model::{Code, Control, ControlEvent, ControlStep, Oid, Person, Result, Uid, text};
+use crate::process;
+use crate::rules::{self, Facts};
+
+/// In whole seconds, as git and the formats that we export count them.
+pub(super) fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_second(now.as_second()).unwrap_or(now)
+}
+
+impl Store {
+    pub fn control(&self) -> Result<Option<(Oid, Control)>> {
+        let read = |head| Ok((head, stored::read_control(self.repo(), self.facts.commit(head)?.tree)?));
+        self.repo().read_ref(CONTROL_REF)?.map(read).transpose()
+    }
+
+    pub fn update_control(&self, step: &ControlStep) -> Result<Control> {
+        self.until_won(|| {
+            let authority = self.authority()?;
+            let event = ControlEvent { actor: self.actor(authority)?, at: now(), authority, step: step.clone() };
+            let (old, control, tree, message) = self.next_control(&event)?;
+            let new = self.write_commit(tree, old.as_slice(), None, &message, event.actor.signer.is_some())?;
+            let won = self.swap_shared(&[Update { name: CONTROL_REF.to_owned(), old, new: Some(new) }])?;
+            Ok(won.then_some(control))
+        })
+    }
+
+    /// Gives the repository that we run in its id. A server has no identity or key of its own.
+    pub fn found(&self, id: &Uid, authority: Oid) -> Result<()> {
+        let server = Identity { name: "git progression".to_owned(), email: "hook@server.invalid".to_owned() };
+        let event = ControlEvent { actor: Person::with_email(&server.email), at: now(), authority, step: ControlStep::Founded(id.clone()) };
+        self.until_won(|| {
+            let (old, _, tree, message) = self.next_control(&event)?;
+            let commit = NewCommit { tree, parents: old.as_slice(), author: &server, committer: &server, at: event.at, message: &message };
+            let new = self.repo().write_commit(&commit, |_| Ok(None))?;
+            Ok(self.repo().swap(&[Update { name: CONTROL_REF.to_owned(), old, new: Some(new) }])?.then_some(()))
+        })
+    }
+
+    fn next_control(&self, event: &ControlEvent) -> Result<(Option<Oid>, Control, Oid, String)> {
+        let (old, previous) = self.control()?.unzip();
+        let control = rules::control::apply(previous.as_ref(), event, &self.facts)?;
+        let tree = stored::write_control(self.repo(), &control)?;
+        Ok((old, control, tree, format!("{}\n\nNonce: {}\n", text::one_line(&event.step.summary(), 200), process::random())))
+    }
+
+    /// Swaps refs of ours wherever the lock is. The first must get a new commit, by which a lost
+    /// reply is read back.
+    pub(super) fn swap_shared(&self, updates: &[Update]) -> Result<bool> {
+        let Some(remote) = self.remote()? else { return self.repo().swap(updates) };
+        let there: Vec<_> = updates.iter().map(|update| Update { name: remote.name_for(&update.name), ..update.clone() }).collect();
+        let Err(error) = self.repo().push(&remote.name, &there, false, None) else {
+            return self.repo().swap(updates).map(|_| true);
+        };
+        let before = self.authority()?;
+        self.fetch(Scope::All).map_err(|unread| if unread.code == Code::Remote { error.clone() } else { unread })?;
+        let first = &updates[0];
+        let now = self.repo().read_ref_surely(&first.name)?;
+        match now.zip(first.new) {
+            Some((now, new)) if self.repo().contains(now, new)? => Ok(true),
+            _ if now != first.old || before != self.authority()? => Ok(false),
+            _ => Err(error),
+        }
+    }
+}

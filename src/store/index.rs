@@ -1,0 +1,110 @@
+//! Lists tasks, with a cache that can be deleted without changing any answer.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, TASK_REFS, chain};
+use crate::model::{Caveat, Code, Error, Oid, Phase, Result, Task, TaskId, TaskResult, Uid, text};
+use crate::process::disk;
+use crate::rules::Facts;
+
+/// With more loose task refs than this, listing packs them.
+const MOST_LOOSE: usize = 200;
+
+/// What a list shows of a task, and what choosing among tasks needs.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub head: Oid,
+    pub id: TaskId,
+    pub objective: String,
+    pub phase: Phase,
+    pub admitted_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// The clone that owns it, or else the one that admitted it while it is queued.
+    pub clone: Option<Uid>,
+    pub owner: Option<String>,
+    pub candidate: Option<Oid>,
+    pub landed: Option<Oid>,
+    pub corrections: u32,
+    pub pending: Option<String>,
+    pub exception: Option<String>,
+    pub held: bool,
+    pub after: BTreeSet<TaskId>,
+    pub result: Option<TaskResult>,
+    pub caveats: BTreeSet<Caveat>,
+}
+
+impl Summary {
+    fn of(head: Oid, task: Task) -> Self {
+        let record = &task.record;
+        let queued_by = (record.phase == Phase::Queued).then_some(&record.admission.clone);
+        Self {
+            head,
+            id: record.id.clone(),
+            objective: text::one_line(&task.contract.objective, 500),
+            phase: record.phase,
+            admitted_at: record.admission.at,
+            updated_at: record.event.at,
+            clone: record.owner.as_ref().map(|owner| &owner.clone).or(queued_by).cloned(),
+            owner: record.owner.as_ref().map(|owner| owner.person.to_string()),
+            candidate: task.candidate(),
+            landed: record.landed.map(|landed| landed.commit),
+            corrections: record.corrections,
+            pending: task.intent.as_ref().map(|intent| intent.effect.name().to_owned()),
+            exception: task.exception().map(|exception| exception.cause.code().to_owned()),
+            held: record.hold.is_some(),
+            result: record.result,
+            caveats: record.caveats.clone(),
+            after: task.contract.after,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// By id.
+    pub tasks: Vec<Summary>,
+    /// One of these never hides the others.
+    pub unreadable: Vec<(String, Error)>,
+}
+
+impl Store {
+    /// Every task that has a ref, and with `archived` those in the archive too.
+    pub fn list(&self, archived: bool) -> Result<Listing> {
+        if self.repo().loose_refs_under(TASK_REFS) > MOST_LOOSE {
+            // Only for speed: a read-only repository is listed as it is.
+            _ = self.repo().pack_refs();
+        }
+        let mut heads = self.repo().refs_under(TASK_REFS)?;
+        if archived {
+            heads.extend(self.archived()?.into_iter().map(|(id, head)| (id.to_string(), Some(head))));
+        }
+        let path = self.repo().state_dir().join(if archived { "list-all.cache" } else { "list.cache" });
+        let cached = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Vec<Summary>>(&bytes).ok());
+        let mut cached: HashMap<_, _> = cached.into_iter().flatten().map(|summary| (summary.head, summary)).collect();
+        let mut listing = Listing::default();
+        let mut missed = 0;
+        for (name, head) in heads {
+            let hit = head.and_then(|head| cached.remove(&head)).filter(|summary| summary.id.as_str() == name);
+            missed += usize::from(hit.is_none());
+            match hit.map_or_else(|| self.summarise(&name, head), Ok) {
+                Ok(summary) => listing.tasks.push(summary),
+                Err(error) => listing.unreadable.push((name, error)),
+            }
+        }
+        // Reading a few tasks again costs less than writing the whole cache.
+        if missed > 16 + listing.tasks.len() / 200 && disk::private_dir(&self.repo().state_dir()).is_ok() {
+            _ = disk::write_atomic(&path, &serde_json::to_vec(&listing.tasks).expect("our types have string keys"));
+        }
+        Ok(listing)
+    }
+
+    fn summarise(&self, name: &str, head: Option<Oid>) -> Result<Summary> {
+        let head = head.ok_or_else(|| Code::Git.error(format!("the ref {TASK_REFS}{name} cannot be read")))?;
+        let task = self.facts.task(head)?;
+        chain::require_own_record(&name.parse()?, &task)?;
+        Ok(Summary::of(head, task))
+    }
+}

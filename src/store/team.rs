@@ -1,0 +1,136 @@
+//! Which branch rules, whether state is shared, and where a base's tip is.
+
+use super::Store;
+use crate::model::{Branch, Code, Oid, POLICY_FILE, REF_PREFIX, Result};
+use crate::rules::Facts;
+
+/// The remote that holds the lock.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Remote {
+    pub name: String,
+    /// Where it keeps task state.
+    pub prefix: String,
+}
+
+impl Remote {
+    /// Its name for one of our refs. Only task state has another name there.
+    pub fn name_for(&self, local: &str) -> String {
+        local.strip_prefix(REF_PREFIX).map_or_else(|| local.to_owned(), |rest| format!("{}{rest}", self.prefix))
+    }
+}
+
+impl Store {
+    pub fn remote_name(&self) -> String {
+        self.repo().config("progression.remote").unwrap_or_else(|| "origin".to_owned())
+    }
+
+    pub fn remote_url(&self) -> Option<String> {
+        self.repo().config(&format!("remote.{}.url", self.remote_name()))
+    }
+
+    /// The ref that shows where a branch was on the remote when we last looked.
+    pub fn tracking_ref(&self, branch: &Branch) -> String {
+        format!("refs/remotes/{}/{branch}", self.remote_name())
+    }
+
+    pub(super) fn remote_head(&self) -> Option<Branch> {
+        let folder = format!("refs/remotes/{}/", self.remote_name());
+        self.remote_url().and_then(|_| self.repo().branch_behind(&format!("{folder}HEAD"), &folder))
+    }
+
+    /// The base of a task that names none.
+    pub fn default_base(&self) -> Result<Branch> {
+        let own = || self.repo().branch_behind("HEAD", "refs/heads/");
+        self.remote_head().or_else(own).map_or_else(|| self.default_branch().cloned(), Ok)
+    }
+
+    /// The branch whose policy gives `share` and `signers`.
+    pub fn default_branch(&self) -> Result<&Branch> {
+        if let Some(known) = self.default_branch.get() {
+            return Ok(known);
+        }
+        let branch = self.remote_head().map_or_else(|| self.guess_default_branch(), Ok)?;
+        Ok(self.default_branch.get_or_init(|| branch))
+    }
+
+    /// With no remote to say, switching the main worktree to another branch must not shed the signers.
+    fn guess_default_branch(&self) -> Result<Branch> {
+        let own = self.repo().branch_behind("HEAD", "refs/heads/");
+        let usual = ["main", "master"].into_iter().filter_map(|name| name.parse().ok());
+        let mut existing = Vec::new();
+        for branch in own.clone().into_iter().chain(usual) {
+            let Some(tip) = self.repo().read_ref(&branch.full())? else { continue };
+            if self.facts.policy(tip).is_ok_and(|policy| policy.share || policy.is_signed()) {
+                return Ok(branch);
+            }
+            existing.push(branch);
+        }
+        existing.into_iter().next().ok_or_else(|| match own {
+            Some(_) => Code::EmptyRepository.error("the repository has no commit yet").next("git commit"),
+            None => Code::UnknownBranch.error("the main worktree is on no branch").next("git switch BRANCH"),
+        })
+    }
+
+    /// The remote, if the policy on its default branch shares task state.
+    pub fn remote(&self) -> Result<Option<Remote>> {
+        if self.remote_url().is_none() {
+            return Ok(None);
+        }
+        let Some(tip) = self.repo().read_ref(&self.tracking_ref(self.default_branch()?))? else { return Ok(None) };
+        let policy = match self.facts.policy(tip) {
+            // A broken policy that we have mended but not pushed need not stop local work.
+            Err(_) if self.own_default_policy_shares() == Some(false) => return Ok(None),
+            policy => policy?,
+        };
+        Ok(policy.share.then(|| Remote { name: self.remote_name(), prefix: policy.ref_prefix.clone() }))
+    }
+
+    fn own_default_policy_shares(&self) -> Option<bool> {
+        let tip = self.repo().read_ref(&self.default_branch().ok()?.full()).ok()??;
+        Some(self.facts.policy(tip).ok()?.share)
+    }
+
+    pub fn require_remote(&self) -> Result<Remote> {
+        self.remote()?.ok_or_else(|| {
+            let name = self.remote_name();
+            Code::NotShared
+                .error(format!("the policy on the default branch of {name} does not say `share = true`"))
+                .next(format!("commit that in {POLICY_FILE}, and push it to {name}"))
+        })
+    }
+
+    /// Refuses to start a task in private when the user's own policy says to share it.
+    pub fn require_sharing_as_meant(&self) -> Result<()> {
+        if self.remote()?.is_none() && self.own_default_policy_shares() == Some(true) {
+            if self.remote_url().is_some() {
+                self.fetch_branches(&[self.default_branch()?.clone()])?;
+            }
+            self.require_remote()?;
+        }
+        Ok(())
+    }
+
+    /// The ref that holds a base's tip: the remote's, when state is shared.
+    pub fn base_ref(&self, base: &Branch) -> Result<String> {
+        Ok(if self.remote()?.is_some() { self.tracking_ref(base) } else { base.full() })
+    }
+
+    pub fn tip(&self, base: &Branch) -> Result<Oid> {
+        self.repo().read_ref(&self.base_ref(base)?)?.map_or_else(|| self.tip_surely(base), Ok)
+    }
+
+    /// Has git read the ref, for when no swap will check the reading.
+    pub fn tip_surely(&self, base: &Branch) -> Result<Oid> {
+        let tip = self.repo().read_ref_surely(&self.base_ref(base)?)?;
+        self.default_branch()?;
+        tip.ok_or_else(|| Code::UnknownBranch.error(format!("the branch {base} is not in this repository")))
+    }
+
+    /// The tip of the default branch. A clone need not have made a local branch of it.
+    pub fn authority(&self) -> Result<Oid> {
+        let branch = self.default_branch()?;
+        let own = self.repo().read_ref(&self.base_ref(branch)?)?;
+        let any = own.map_or_else(|| self.repo().read_ref(&self.tracking_ref(branch)), |own| Ok(Some(own)))?;
+        any.map_or_else(|| self.tip_surely(branch), Ok)
+    }
+}

@@ -2,6 +2,14 @@
 //!
 //! The modules are layers, and imports point down this list only. See `docs/architecture.md`.
 
+pub mod cli;
+
+pub mod executor;
+
+pub mod enforce;
+
+pub mod effects;
+
 pub mod forge;
 
 pub mod store;

@@ -47,24 +47,33 @@ impl Facts for Objects {
 
     fn policy_id(&self, commit: Oid) -> Result<Option<Oid>> {
         self.policy_ids.get(commit, || match self.repo.entry(self.commit(commit)?.tree, POLICY_FILE)? {
-            Some(entry) if entry.mode & 0o170000 != 0o100000 => Err(Code::BadPolicy.error(format!("{POLICY_FILE} is not a plain file"))),
+            Some(entry) if entry.mode & 0o170000 != 0o100000 => {
+                Err(Code::BadPolicy.error(format!("{POLICY_FILE} is not a plain file")))
+            }
             entry => Ok(entry.map(|entry| entry.id)),
         })
     }
 
     fn commit(&self, commit: Oid) -> Result<CommitFacts> {
-        self.commits.get(commit, || self.repo.commit(commit).map(|read| CommitFacts { tree: read.tree, parents: read.parents }))
+        self.commits
+            .get(commit, || self.repo.commit(commit).map(|read| CommitFacts { tree: read.tree, parents: read.parents }))
     }
 
     fn changes(&self, before: Oid, after: Oid) -> Result<Arc<[String]>> {
         self.changes.get((before, after), || {
-            Ok(self.repo.changes(Some(before), after)?.iter().map(|change| String::from_utf8_lossy(&change.path).into_owned()).collect())
+            Ok(self
+                .repo
+                .changes(Some(before), after)?
+                .iter()
+                .map(|change| String::from_utf8_lossy(&change.path).into_owned())
+                .collect())
         })
     }
 
     fn file(&self, tree: Oid, path: &str) -> Result<Option<File>> {
         let Some(entry) = self.repo.entry(tree, path)? else { return Ok(None) };
-        let bytes = if [FOLDER, GITLINK].contains(&entry.mode) { None } else { self.repo.blob(entry.id, parse::MOST_BYTES)? };
+        let bytes =
+            if [FOLDER, GITLINK].contains(&entry.mode) { None } else { self.repo.blob(entry.id, parse::MOST_BYTES)? };
         Ok(Some(File { mode: entry.mode, id: entry.id, bytes }))
     }
 
@@ -73,7 +82,8 @@ impl Facts for Objects {
             let mut people = BTreeSet::new();
             for id in self.repo.commits_between(&[base], head)? {
                 let commit = self.repo.commit(id)?;
-                people.extend(co_authors(&commit.message).chain([commit.author.email.as_str()]).map(Person::with_email));
+                people
+                    .extend(co_authors(&commit.message).chain([commit.author.email.as_str()]).map(Person::with_email));
             }
             Ok(people)
         })

@@ -23,11 +23,13 @@ pub fn signer_of_commit<'a>(policy: &'a Policy, commit: &Commit) -> Result<Optio
     let (signature, signed) = commit.signature.as_ref().ok_or_else(|| {
         Code::Unsigned.error(format!("the transition by {by} is not signed")).next("git progression doctor")
     })?;
-    let bad = |why: String| Code::BadSignature.error(format!("the transition by {by} {why}")).next("git progression doctor");
+    let bad =
+        |why: String| Code::BadSignature.error(format!("the transition by {by} {why}")).next("git progression doctor");
     let signature = SshSig::from_pem(signature).map_err(|cause| bad(format!("has no SSH signature: {cause}")))?;
     let key = PublicKey::from(signature.public_key().clone());
-    let name = signer_with_key(policy, key.key_data())
-        .ok_or_else(|| bad(format!("is signed by {}, which is not in the policy", key.fingerprint(Default::default()))))?;
+    let name = signer_with_key(policy, key.key_data()).ok_or_else(|| {
+        bad(format!("is signed by {}, which is not in the policy", key.fingerprint(Default::default())))
+    })?;
     key.verify(NAMESPACE, signed, &signature).map_err(|_| bad("does not match its signature".to_owned()))?;
     Ok(Some(name))
 }

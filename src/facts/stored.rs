@@ -60,7 +60,11 @@ pub fn kept_commits(previous: Option<&Task>, task: &Task) -> Vec<Oid> {
             other => other.landing(),
         });
         let own = [record.work, task.candidate(), proposal.map(|proposal| proposal.commit)];
-        own.into_iter().flatten().chain([record.event.policy, record.event.authority]).filter(|_| record.sequence > 0).collect()
+        own.into_iter()
+            .flatten()
+            .chain([record.event.policy, record.event.authority])
+            .filter(|_| record.sequence > 0)
+            .collect()
     };
     (&named(task) - &previous.map(named).unwrap_or_default()).into_iter().collect()
 }
@@ -71,7 +75,8 @@ fn read<T: DeserializeOwned>(repo: &Repo, name: &str, entry: Option<Entry>) -> R
         schema: u32,
     }
 
-    let entry = entry.filter(|entry| entry.mode == FILE).ok_or_else(|| Code::BadRecord.error(format!("{name} is missing")))?;
+    let entry =
+        entry.filter(|entry| entry.mode == FILE).ok_or_else(|| Code::BadRecord.error(format!("{name} is missing")))?;
     let bytes = repo.blob(entry.id, MOST_BYTES)?.ok_or_else(|| too_large(name))?;
     let unreadable = |cause: serde_json::Error| Code::BadRecord.error(format!("{name} cannot be read: {cause}"));
     match serde_json::from_slice::<Versioned>(&bytes).map_err(unreadable)?.schema {

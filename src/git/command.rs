@@ -13,9 +13,21 @@ use crate::process::Lock;
 /// What `git rev-parse --local-env-vars` prints. A child that inherits these from a hook would
 /// work on the hook's repository, wherever it stands.
 pub const LOCAL_ENV_VARS: &[&str] = &[
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT",
-    "GIT_OBJECT_DIRECTORY", "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_GRAFT_FILE", "GIT_INDEX_FILE",
-    "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_PREFIX", "GIT_INTERNAL_SUPER_PREFIX", "GIT_SHALLOW_FILE",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_CONFIG_COUNT",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_PREFIX",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_SHALLOW_FILE",
     "GIT_COMMON_DIR",
 ];
 
@@ -136,7 +148,9 @@ impl Git {
         let described = self.describe();
         let verb = described.split(' ').find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
         let said = String::from_utf8_lossy(stderr);
-        Code::Git.error(format!("git {verb} failed")).facts(said.lines().map(str::trim_end).filter(|line| !line.is_empty()))
+        Code::Git
+            .error(format!("git {verb} failed"))
+            .facts(said.lines().map(str::trim_end).filter(|line| !line.is_empty()))
     }
 
     pub fn pipe(mut self, stderr: Stdio) -> Result<Pipe> {

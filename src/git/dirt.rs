@@ -26,7 +26,8 @@ impl Worktree<'_> {
         let mut dirt = Dirt::default();
         let mut hidden = Vec::new();
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
-        let (mut status, index) = (self.git(status)?.arg("--ignore-submodules=none"), self.git(["ls-files", "-z", "-v", "--stage"])?);
+        let (mut status, index) =
+            (self.git(status)?.arg("--ignore-submodules=none"), self.git(["ls-files", "-z", "-v", "--stage"])?);
         let (looked, index) = std::thread::scope(|scope| {
             let index = scope.spawn(|| index.run());
             (status.output(), index.join().expect("listing files does not panic"))
@@ -68,7 +69,9 @@ impl Worktree<'_> {
     /// The id that `git add` would give a file.
     pub(super) fn hash_of(&self, path: &Path) -> Option<Oid> {
         match std::fs::read_link(self.path.join(path)) {
-            Ok(target) => self.git(["hash-object", "--stdin"]).ok()?.input(target.into_os_string().into_encoded_bytes()),
+            Ok(target) => {
+                self.git(["hash-object", "--stdin"]).ok()?.input(target.into_os_string().into_encoded_bytes())
+            }
             Err(_) => self.git(["hash-object", "--"]).ok()?.arg(path),
         }
         .line()
@@ -87,9 +90,11 @@ impl Worktree<'_> {
     pub fn idle_submodules(&self, checked_out: &[PathBuf]) -> Vec<PathBuf> {
         let modules = self.registration().and_then(|folder| std::fs::read_dir(folder.join("modules")).ok());
         let used = |module: &Path| {
-            checked_out.iter().filter_map(|path| self.repo.worktree(path, None).linked_folder()).any(|folder| folder.starts_with(module))
+            checked_out
+                .iter()
+                .filter_map(|path| self.repo.worktree(path, None).linked_folder())
+                .any(|folder| folder.starts_with(module))
         };
         modules.into_iter().flatten().flatten().map(|entry| entry.path()).filter(|module| !used(module)).collect()
     }
-
 }

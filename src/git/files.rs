@@ -16,20 +16,33 @@ impl Worktree<'_> {
         if !merging && self.git(["diff", "--cached", "--quiet"])?.output()?.status.success() {
             return Ok(());
         }
-        let git = self.git(["-c", "core.hooksPath=/dev/null", "-c", "maintenance.auto=false", "commit", "--quiet", "--no-gpg-sign", "-m", message])?;
+        let git = self.git([
+            "-c",
+            "core.hooksPath=/dev/null",
+            "-c",
+            "maintenance.auto=false",
+            "commit",
+            "--quiet",
+            "--no-gpg-sign",
+            "-m",
+            message,
+        ])?;
         git.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email).run().map(drop)
     }
 
     /// Starts a merge and leaves its conflicts in the files, for a worker that cannot run git.
     pub fn begin_merge(&self, other: Oid) -> Result<()> {
-        self.git(["-c", "core.hooksPath=/dev/null", "merge", "--no-commit", "--no-ff", &other.to_string()])?.output().map(drop)
+        self.git(["-c", "core.hooksPath=/dev/null", "merge", "--no-commit", "--no-ff", &other.to_string()])?
+            .output()
+            .map(drop)
     }
 
     /// The unmerged files that still have conflict markers.
     pub fn unresolved(&self) -> Result<Vec<PathBuf>> {
         let unmerged = self.git(["diff", "--name-only", "--diff-filter=U", "-z"])?.run()?;
         let marked = |path: &PathBuf| {
-            std::fs::read(self.path.join(path)).is_ok_and(|text| text.split(|&b| b == b'\n').any(|line| line.starts_with(b"<<<<<<< ")))
+            std::fs::read(self.path.join(path))
+                .is_ok_and(|text| text.split(|&b| b == b'\n').any(|line| line.starts_with(b"<<<<<<< ")))
         };
         Ok(fields(&unmerged).map(path_of).filter(marked).collect())
     }
@@ -38,9 +51,16 @@ impl Worktree<'_> {
     ///
     /// `index` is a copy that the commands run here cannot have told to overlook a file.
     pub fn force(&self, commit: Oid, index: &Path, keep: &[String]) -> Result<()> {
-        let settings = ["core.hooksPath=/dev/null", "core.sparseCheckout=false", "core.ignoreStat=false", "core.trustCtime=true"];
-        let git = || Ok::<_, crate::model::Error>(self.git(settings.into_iter().flat_map(|setting| ["-c", setting]))?.env("GIT_INDEX_FILE", index));
-        git()?.args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", &commit.to_string()]).run()?;
+        let settings =
+            ["core.hooksPath=/dev/null", "core.sparseCheckout=false", "core.ignoreStat=false", "core.trustCtime=true"];
+        let git = || {
+            Ok::<_, crate::model::Error>(
+                self.git(settings.into_iter().flat_map(|setting| ["-c", setting]))?.env("GIT_INDEX_FILE", index),
+            )
+        };
+        git()?
+            .args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", &commit.to_string()])
+            .run()?;
         git()?.args(["clean", "-ffdxq"]).args(keep.iter().map(|glob| format!("--exclude=/{glob}"))).run()?;
         // A link keeps the index's time, by which git tells which files it must read again.
         let own = self.registration().ok_or_else(|| Code::Git.error("the checkout is not registered"))?.join("index");
@@ -50,7 +70,14 @@ impl Worktree<'_> {
 
     /// How the tracked files differ from `commit`.
     pub fn patch(&self, commit: Oid, index: &Path) -> Result<Vec<u8>> {
-        let diff = ["diff-index", "--patch", "--binary", "--no-ext-diff", "--ignore-submodules=untracked", &commit.to_string()];
+        let diff = [
+            "diff-index",
+            "--patch",
+            "--binary",
+            "--no-ext-diff",
+            "--ignore-submodules=untracked",
+            &commit.to_string(),
+        ];
         self.git(["-c", "core.trustCtime=true"])?.args(diff).env("GIT_INDEX_FILE", index).run()
     }
 
@@ -61,13 +88,19 @@ impl Worktree<'_> {
         let added = changes.iter().filter(|change| change.before.is_none()).map(|change| path_of(&change.path));
         let is_file = |path: &Path| self.path.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
         let occupied: Vec<_> = added
-            .filter_map(|path| path.ancestors().find(|part| is_file(part) || (*part == path && self.path.join(part).exists())).map(Path::to_owned))
+            .filter_map(|path| {
+                path.ancestors()
+                    .find(|part| is_file(part) || (*part == path && self.path.join(part).exists()))
+                    .map(Path::to_owned)
+            })
             .collect();
         for paths in occupied.chunks(500) {
-            let ignored = ["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+            let ignored =
+                ["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
             let ignored = self.git(ignored)?.args(paths).run()?;
             if !ignored.is_empty() {
-                let names = fields(&ignored).map(|path| format!("{} is ignored, and would be overwritten", path_of(path).display()));
+                let names = fields(&ignored)
+                    .map(|path| format!("{} is ignored, and would be overwritten", path_of(path).display()));
                 return Err(Code::Git.error("ignored files are in the way").facts(names));
             }
         }
@@ -82,7 +115,10 @@ impl Worktree<'_> {
         for change in self.changes(from, to)? {
             let path = path_of(&change.path);
             if self.hash_of(&path) == change.after.map(|entry| entry.id) || !self.path.join(&path).exists() {
-                let entry = change.after.map_or_else(|| format!("0 {}", self.repo.gix.object_hash().null()), |e| format!("{:o} {}", e.mode, e.id));
+                let entry = change.after.map_or_else(
+                    || format!("0 {}", self.repo.gix.object_hash().null()),
+                    |e| format!("{:o} {}", e.mode, e.id),
+                );
                 arrived.extend([entry.as_bytes(), b"\t", &change.path, b"\0"].concat());
             }
         }

@@ -20,9 +20,9 @@ use std::sync::Arc;
 
 pub use command::{LOCAL_ENV_VARS, version};
 pub use config::Identity;
+pub use dirt::Dirt;
 pub use objects::{Change, Commit, Entry, FILE, FOLDER, GITLINK, NewCommit};
 pub use refs::Update;
-pub use dirt::Dirt;
 pub use worktree::Worktree;
 
 use crate::model::{AtPath, Code, Error, Result, text};

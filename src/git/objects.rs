@@ -57,7 +57,8 @@ pub struct NewCommit<'a> {
 impl Repo {
     fn object(&self, id: Oid, kind: Kind) -> Result<gix::Object<'_>> {
         self.fetch_if_promised(id);
-        let object = self.gix.find_object(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
+        let object =
+            self.gix.find_object(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
         if object.kind != kind {
             return Err(Code::Git.error(format!("object {id} is a {}, not a {kind}", object.kind)));
         }
@@ -78,7 +79,8 @@ impl Repo {
     /// `None` if it has more than `most` bytes, which are then not read.
     pub fn blob(&self, id: Oid, most: usize) -> Result<Option<Vec<u8>>> {
         self.fetch_if_promised(id);
-        let header = self.gix.find_header(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
+        let header =
+            self.gix.find_header(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
         if header.size() > most as u64 {
             return Ok(None);
         }
@@ -88,9 +90,11 @@ impl Repo {
     pub fn commit(&self, id: Oid) -> Result<Commit> {
         let (object, hash) = (self.object(id, Kind::Commit)?, self.gix.object_hash());
         let commit = CommitRef::from_bytes(&object.data, hash).map_err(failed)?;
-        let identity = |who: gix::actor::SignatureRef<'_>| Identity { name: who.name.to_string(), email: who.email.to_string() };
+        let identity =
+            |who: gix::actor::SignatureRef<'_>| Identity { name: who.name.to_string(), email: who.email.to_string() };
         let signed = !commit.extra_headers.is_empty();
-        let signature = signed.then(|| CommitRefIter::signature(&object.data, hash)).transpose().map_err(failed)?.flatten();
+        let signature =
+            signed.then(|| CommitRefIter::signature(&object.data, hash)).transpose().map_err(failed)?.flatten();
         Ok(Commit {
             tree: Oid(commit.tree()),
             parents: commit.parents().map(Oid).collect(),
@@ -227,7 +231,8 @@ impl Repo {
 
     fn loose_path(&self, id: Oid) -> PathBuf {
         let hex = id.to_string();
-        let objects = self.scratch.as_ref().map_or_else(|| self.common_dir.join("objects"), |dir| dir.path().to_owned());
+        let objects =
+            self.scratch.as_ref().map_or_else(|| self.common_dir.join("objects"), |dir| dir.path().to_owned());
         objects.join(&hex[..2]).join(&hex[2..])
     }
 

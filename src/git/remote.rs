@@ -46,7 +46,11 @@ impl Repo {
     pub fn list_remote(&self, remote: &str, patterns: &[&str]) -> Result<Vec<(String, String)>> {
         let listing = self.git(["ls-remote", "--symref", "--", remote]).args(patterns).may_prompt().line();
         let listing = listing.map_err(|error| unreachable(remote, error))?;
-        Ok(listing.lines().filter_map(|line| line.split_once('\t')).map(|(value, name)| (value.into(), name.into())).collect())
+        Ok(listing
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(value, name)| (value.into(), name.into()))
+            .collect())
     }
 
     pub fn point_symbolic_ref(&self, name: &str, target: &str) -> Result<()> {

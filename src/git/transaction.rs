@@ -43,11 +43,20 @@ impl Repo {
         let mut request = "start\n".to_owned();
         for Update { name, old, new } in updates {
             let [old, new] = [old, new].map(|id| id.map_or_else(|| absent.clone(), |id| id.to_string()));
-            _ = if old == new { writeln!(request, "verify {name} {old}") } else { writeln!(request, "update {name} {new} {old}") };
+            _ = if old == new {
+                writeln!(request, "verify {name} {old}")
+            } else {
+                writeln!(request, "update {name} {new} {old}")
+            };
         }
         let known = self.writer.take();
         let mut writer = known.map_or_else(|| self.start_writer(), Ok)?;
-        writer.journal.file.set_len(0).and_then(|()| writer.journal.file.write_all(request.as_bytes())).at(&writer.journal.path)?;
+        writer
+            .journal
+            .file
+            .set_len(0)
+            .and_then(|()| writer.journal.file.write_all(request.as_bytes()))
+            .at(&writer.journal.path)?;
         if writer.pipe.ask(&format!("{request}prepare\n"), 2).is_some() {
             between()?;
             if writer.pipe.ask("commit\n", 1).is_some() {
@@ -74,7 +83,11 @@ impl Repo {
     /// Git syncs a ref's file, but not the rename that puts it in place.
     fn sync_ref_folders(&self, updates: &[Update]) -> Result<()> {
         let moved = updates.iter().filter(|update| update.new.is_some() && update.new != update.old);
-        let folders: BTreeSet<_> = moved.filter_map(|update| if self.reftable { Some(Path::new("reftable")) } else { Path::new(&update.name).parent() }).collect();
+        let folders: BTreeSet<_> = moved
+            .filter_map(
+                |update| if self.reftable { Some(Path::new("reftable")) } else { Path::new(&update.name).parent() },
+            )
+            .collect();
         folders.iter().try_for_each(|folder| super::sync_unless_packed(&self.common_dir.join(folder)))
     }
 
@@ -85,7 +98,10 @@ impl Repo {
             Some(file) => Code::RefLocked
                 .error(format!("{} is in the way of a ref", file.display()))
                 .fact("another git is still writing, or one died and left the file")
-                .next(format!("when no git is running: rm {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default())),
+                .next(format!(
+                    "when no git is running: rm {}",
+                    shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()
+                )),
             None => Code::Git.error("git could not write a ref").facts(said.lines()),
         }
     }

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::command::{Git, fields};
 use super::Repo;
+use super::command::{Git, fields};
 use crate::model::{AtPath, Branch, Code, Oid, Result};
 use crate::process::{Lock, disk, interrupt};
 
@@ -34,7 +34,8 @@ impl Repo {
     pub fn checkouts_of(&self, branch: &Branch) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         if self.reftable {
-            let (listing, wanted) = (self.git(["worktree", "list", "--porcelain", "-z"]).run()?, format!("branch {}", branch.full()));
+            let (listing, wanted) =
+                (self.git(["worktree", "list", "--porcelain", "-z"]).run()?, format!("branch {}", branch.full()));
             let mut path = None;
             for field in fields(&listing) {
                 path = field.strip_prefix(b"worktree ").map(path_of).or(path);
@@ -42,7 +43,9 @@ impl Repo {
             }
         } else {
             let wanted = format!("ref: {}", branch.full());
-            let has_it = |folder: &Path| std::fs::read_to_string(folder.join("HEAD")).is_ok_and(|head| head.trim_end() == wanted);
+            let has_it = |folder: &Path| {
+                std::fs::read_to_string(folder.join("HEAD")).is_ok_and(|head| head.trim_end() == wanted)
+            };
             let all = self.registrations().chain([(self.common_dir.clone(), self.main_worktree())]);
             paths.extend(all.filter(|(folder, _)| has_it(folder)).filter_map(|(_, path)| path));
         }
@@ -58,7 +61,8 @@ impl Worktree<'_> {
 
     /// Its folder in the repository, if the two are linked.
     pub fn registration(&self) -> Option<PathBuf> {
-        self.linked_folder().filter(|folder| folder.starts_with(&self.repo.common_dir) && folder.join("commondir").exists())
+        self.linked_folder()
+            .filter(|folder| folder.starts_with(&self.repo.common_dir) && folder.join("commondir").exists())
     }
 
     pub(super) fn linked_folder(&self) -> Option<PathBuf> {
@@ -68,7 +72,9 @@ impl Worktree<'_> {
 
     /// Links it again after it or the repository has moved. True if the two are now linked.
     pub fn relink(&self) -> bool {
-        let back = self.registration().and_then(|folder| Some(folder.join(path_of(std::fs::read(folder.join("gitdir")).ok()?.trim_ascii_end()))));
+        let back = self
+            .registration()
+            .and_then(|folder| Some(folder.join(path_of(std::fs::read(folder.join("gitdir")).ok()?.trim_ascii_end()))));
         if !back.is_some_and(|link| link.exists()) && self.path.join(".git").is_file() {
             _ = self.repo.git(["worktree", "repair"]).arg(&self.path).run();
         }
@@ -88,7 +94,10 @@ impl Worktree<'_> {
             let git = self.repo.git(["worktree", "add", "--quiet", "--lock", "--reason", mark]).arg(&self.path);
             match git.args(target).holding(self.lock)?.run() {
                 // Git trips over a registration that another git is just writing.
-                Err(error) if error.facts.iter().any(|fact| fact.contains("/worktrees/") || fact.contains(".lock")) && tries.next().is_some() => {
+                Err(error)
+                    if error.facts.iter().any(|fact| fact.contains("/worktrees/") || fact.contains(".lock"))
+                        && tries.next().is_some() =>
+                {
                     self.unregister(mark)?;
                     interrupt::sleep(std::time::Duration::from_millis(fastrand::u64(1..30)))?;
                 }
@@ -137,12 +146,13 @@ impl Worktree<'_> {
     pub fn head(&self) -> Result<Oid> {
         let head = self.registration().and_then(|folder| std::fs::read_to_string(folder.join("HEAD")).ok());
         let known = match head.as_deref().filter(|_| !self.repo.reftable).map(str::trim_end) {
-            Some(head) => head.strip_prefix("ref: ").map_or_else(|| Ok(head.parse().ok()), |name| self.repo.read_ref(name))?,
+            Some(head) => {
+                head.strip_prefix("ref: ").map_or_else(|| Ok(head.parse().ok()), |name| self.repo.read_ref(name))?
+            }
             None => None,
         };
         known.map_or_else(|| self.git(["rev-parse", "--verify", "HEAD"])?.line()?.parse(), Ok)
     }
-
 }
 
 pub(super) fn path_of(bytes: &[u8]) -> PathBuf {

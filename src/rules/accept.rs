@@ -11,7 +11,10 @@ use crate::model::{
 impl Judge<'_> {
     /// Records that the base moved from `replaced` to `commit`, and whatever the landing lacked.
     pub(super) fn landed(&self, task: &mut Task, commit: Oid, replaced: Oid) -> Result<()> {
-        if commit == replaced || !self.facts.contains(self.seat.tip, commit)? || !self.facts.contains(commit, replaced)? {
+        if commit == replaced
+            || !self.facts.contains(self.seat.tip, commit)?
+            || !self.facts.contains(commit, replaced)?
+        {
             return Err(Code::NoEvidence.error(format!("{} is not on the base of {}", commit.short(), task.id())));
         }
         task.record.landed = Some(Landed { commit, tree: self.tree_of(commit)?, replaced, accepted: false });
@@ -43,7 +46,9 @@ impl Judge<'_> {
 
     pub(super) fn next_in_accept(&self, task: &Task) -> Result<Next> {
         let judge = self.of_landing(task)?;
-        let Some(proposal) = self.fixed_proposal(task)? else { return Err(super::apply::wrong_phase(task, "be accepted")) };
+        let Some(proposal) = self.fixed_proposal(task)? else {
+            return Err(super::apply::wrong_phase(task, "be accepted"));
+        };
         // A forge cannot pin the base, so what it landed may be neither gated nor a true merge.
         let by_forge = task.record.pull_request.is_some() && judge.approved(task).tree != Some(proposal.tree);
         if by_forge && self.facts.merge(proposal.tip, proposal.candidate)? != (Merged::Clean { tree: proposal.tree }) {
@@ -59,7 +64,8 @@ impl Judge<'_> {
             Some(Obstacle::Correction(_)) => return Ok(Next::raise(Cause::UnexpectedTree(proposal.tree))),
             Some(Obstacle::Verdicts(roles)) => {
                 // A worker is not asked to overrule an objection that came after the landing.
-                let objects = |role| task.record.verdicts.get(role).is_some_and(|v| super::verdicts::is_current(task, v));
+                let objects =
+                    |role| task.record.verdicts.get(role).is_some_and(|v| super::verdicts::is_current(task, v));
                 let worker = judge.verifier(task, &roles).filter(|_| !roles.iter().any(objects));
                 return Ok(worker.unwrap_or(Next::Wait(Waiting::Verdicts(roles))));
             }
@@ -74,7 +80,8 @@ impl Judge<'_> {
             let may = may.into_iter().any(|power| self.has_power(&self.seat.actor, power));
             return Ok(if may { Next::Perform(effect) } else { Next::Wait(Waiting::Attestation) });
         }
-        let open = task.contract.confirmations().into_iter().filter(|name| !task.record.confirmations.contains_key(name));
+        let open =
+            task.contract.confirmations().into_iter().filter(|name| !task.record.confirmations.contains_key(name));
         let open: Vec<_> = open.cloned().collect();
         Ok(if open.is_empty() { Next::Record(Step::Accepted) } else { Next::Wait(Waiting::Confirmations(open)) })
     }
@@ -116,7 +123,9 @@ impl Judge<'_> {
         require_unstopped(task)?;
         if self.next(task)? != Next::Record(Step::Accepted) {
             let id = task.id();
-            return Err(Code::NoEvidence.error(format!("{id} cannot be accepted yet")).next(format!("git progression status {id}")));
+            return Err(Code::NoEvidence
+                .error(format!("{id} cannot be accepted yet"))
+                .next(format!("git progression status {id}")));
         }
         self.note_caveats(task)?;
         if let Some(landed) = &mut task.record.landed {

@@ -17,7 +17,8 @@ pub fn apply(previous: Option<&Task>, event: &Event, facts: &dyn Facts) -> Resul
         (None, [Step::Admitted { contract, uid }, rest @ ..]) => (judge.admit(contract, uid, event)?, rest),
         (Some(previous), steps @ [_, ..]) => {
             judge.require_policy_not_older(&previous.record.event)?;
-            let record = Record { sequence: previous.record.sequence + 1, event: event.clone(), ..previous.record.clone() };
+            let record =
+                Record { sequence: previous.record.sequence + 1, event: event.clone(), ..previous.record.clone() };
             (Task { record, contract: previous.contract.clone(), intent: previous.intent.clone() }, steps)
         }
         _ => return Err(Code::BadRecord.error("a task starts with its admission, and every event has a step")),
@@ -45,7 +46,8 @@ pub fn refuse_under_hold_on_all(event: &Event, hold: Option<&Note>) -> Result<()
 impl Judge<'_> {
     fn admit(&self, contract: &Contract, uid: &Uid, event: &Event) -> Result<Task> {
         self.require_sound(contract)?;
-        let admission = Admission { uid: uid.clone(), clone: event.clone.clone(), by: event.actor.clone(), at: event.at };
+        let admission =
+            Admission { uid: uid.clone(), clone: event.clone.clone(), by: event.actor.clone(), at: event.at };
         let record = Record {
             schema: SCHEMA,
             id: contract.id.clone(),
@@ -147,7 +149,8 @@ impl Judge<'_> {
     /// A task is in `release` while it has its verdicts and the gate has passed on some tip.
     fn tell_verify_from_release(&self, task: &mut Task) -> Result<()> {
         if task.record.phase.is_judging() {
-            let ready = self.missing_roles(task).is_empty() && (task.record.phase == Phase::Release || self.was_green(task)?);
+            let ready =
+                self.missing_roles(task).is_empty() && (task.record.phase == Phase::Release || self.was_green(task)?);
             task.record.phase = if ready { Phase::Release } else { Phase::Verify };
         }
         Ok(())
@@ -189,7 +192,9 @@ impl Judge<'_> {
     pub(super) fn is_new_work(&self, task: &Task, head: Oid) -> Result<bool> {
         Ok(match (task.candidate(), task.record.start) {
             (Some(candidate), _) => head != candidate,
-            (None, Some(start)) => task.contract.mode != Mode::Implement || self.tree_of(head)? != self.tree_of(start)?,
+            (None, Some(start)) => {
+                task.contract.mode != Mode::Implement || self.tree_of(head)? != self.tree_of(start)?
+            }
             (None, None) => false,
         })
     }
@@ -237,14 +242,19 @@ impl Judge<'_> {
         let (count, limit, cause) = if conflict {
             (&mut record.conflicts, self.policy.conflicts.saturating_add(approved.conflicts), Cause::ConflictLimit)
         } else {
-            (&mut record.corrections, self.policy.corrections.saturating_add(approved.corrections), Cause::CorrectionLimit)
+            (
+                &mut record.corrections,
+                self.policy.corrections.saturating_add(approved.corrections),
+                Cause::CorrectionLimit,
+            )
         };
         if *count < limit { *count += 1 } else { raise(task, cause) }
     }
 
     /// An executor may stop a task for what it finds. The other causes come only from their own steps.
     fn raise_found(&self, task: &mut Task, cause: &Cause) -> Result<()> {
-        if matches!(cause, Cause::Revision(_) | Cause::CorrectionLimit | Cause::ConflictLimit | Cause::Disputed { .. }) {
+        if matches!(cause, Cause::Revision(_) | Cause::CorrectionLimit | Cause::ConflictLimit | Cause::Disputed { .. })
+        {
             return Err(Code::BadRecord.error(format!("the exception {} cannot be raised directly", cause.code())));
         }
         self.call_off_landing(task)?;

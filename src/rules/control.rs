@@ -9,7 +9,9 @@ use crate::model::{Code, Control, ControlEvent, ControlStep, Note, Power, Result
 pub fn apply(previous: Option<&Control>, event: &ControlEvent, facts: &dyn Facts) -> Result<Control> {
     let mut control = match previous {
         Some(previous) => Control { event: event.clone(), ..previous.clone() },
-        None => Control { schema: SCHEMA, repository: None, hold: None, explained: BTreeMap::new(), event: event.clone() },
+        None => {
+            Control { schema: SCHEMA, repository: None, hold: None, explained: BTreeMap::new(), event: event.clone() }
+        }
     };
     if !matches!(event.step, ControlStep::Founded(_)) {
         let policy = facts.policy(event.authority)?;
@@ -26,7 +28,9 @@ pub fn apply(previous: Option<&Control>, event: &ControlEvent, facts: &dyn Facts
     match &event.step {
         ControlStep::Founded(id) => control.repository = Some(id.clone()),
         ControlStep::Held { why } => control.hold = Some(note(why)),
-        ControlStep::Lifted => _ = control.hold.take().ok_or_else(|| Code::NoChange.error("there is no hold on all tasks"))?,
+        ControlStep::Lifted => {
+            _ = control.hold.take().ok_or_else(|| Code::NoChange.error("there is no hold on all tasks"))?
+        }
         ControlStep::Explained { commit, why } => _ = control.explained.insert(*commit, note(why)),
     }
     Ok(control)

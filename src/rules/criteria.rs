@@ -33,8 +33,11 @@ impl Judge<'_> {
         let contract = &task.contract;
         let own: Vec<_> = contract.criteria.iter().map(|criterion| judge.proved(task, criterion, &cells)).collect();
         let index: HashMap<&Name, usize> = contract.criteria.iter().map(|criterion| &criterion.id).zip(0..).collect();
-        let stages: Vec<_> =
-            contract.criteria.iter().map(|c| contract.stages.iter().position(|stage| c.stage.as_ref() == Some(stage))).collect();
+        let stages: Vec<_> = contract
+            .criteria
+            .iter()
+            .map(|c| contract.stages.iter().position(|stage| c.stage.as_ref() == Some(stage)))
+            .collect();
 
         let mut met = vec![false; own.len()];
         let clear = loop {
@@ -72,7 +75,8 @@ impl Judge<'_> {
             Proof::Verifier => {
                 let of_role = |role| {
                     let verdict = task.record.verdicts.get(role);
-                    let answer = verdict.and_then(|v| v.report.criteria.iter().find(|answer| answer.id == criterion.id));
+                    let answer =
+                        verdict.and_then(|v| v.report.criteria.iter().find(|answer| answer.id == criterion.id));
                     match verdict.zip(answer) {
                         None => Progress::Waiting,
                         Some((verdict, _)) if !is_current(task, verdict) => Progress::Stale,

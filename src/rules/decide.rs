@@ -12,7 +12,8 @@ impl Judge<'_> {
         let id = task.id().clone();
         let status = format!("git progression status {id}");
         let exception = task.exception().cloned();
-        let exception = exception.ok_or_else(|| Code::NoException.error(format!("{id} has no exception")).next(&status))?;
+        let exception =
+            exception.ok_or_else(|| Code::NoException.error(format!("{id} has no exception")).next(&status))?;
         if self.digest(task, &exception)? != *digest {
             return Err(Code::StaleDigest
                 .error(format!("that is not the digest of the current exception of {id}"))
@@ -22,7 +23,10 @@ impl Judge<'_> {
         let cause = exception.cause;
         if !cause.actions().contains(&action) {
             let message = format!("the exception {} cannot be answered with {action}", cause.code());
-            return Err(Code::NoException.error(message).fact(format!("it permits {}", text::list(cause.actions()))).next(status));
+            return Err(Code::NoException
+                .error(message)
+                .fact(format!("it permits {}", text::list(cause.actions())))
+                .next(status));
         }
         if action == Action::Abandon {
             return self.abandon(task, None);
@@ -64,7 +68,9 @@ impl Judge<'_> {
             Cause::Revision(contract) => self.replace_contract(task, *contract)?,
             // The verdict stands. Its role is asked again, and reads the dispute.
             Cause::Disputed { summary } => {
-                if let Some(work) = record.work.filter(|_| record.phase == Phase::Implement && record.candidate.is_some()) {
+                if let Some(work) =
+                    record.work.filter(|_| record.phase == Phase::Implement && record.candidate.is_some())
+                {
                     self.take_candidate(task, work, &format!("The implementer disputes the last finding: {summary}"))?;
                 }
             }
@@ -131,14 +137,19 @@ impl Judge<'_> {
             _ => false,
         };
         task.record.exceptions.retain(|exception| !answers(&exception.cause));
-        let lifts_correction = matches!((&task.record.correction, waived), (Some(Correction::Verdict { .. }), Waived::Review) | (Some(Correction::Checks { .. }), Waived::Check(_)));
+        let lifts_correction = matches!(
+            (&task.record.correction, waived),
+            (Some(Correction::Verdict { .. }), Waived::Review) | (Some(Correction::Checks { .. }), Waived::Check(_))
+        );
         task.record.waivers.push(Waiver { candidate, waived: waived.clone(), note: note(task, why) });
         let states = self.cell_states(task, task.record.proposal.as_ref())?;
         if lifts_correction && !states.iter().any(|(_, state)| matches!(state, super::CellState::Red(_))) {
-            if matches!(&task.intent, Some(intent) if matches!(intent.effect, Effect::Dispatch { role: Role::Implement, .. })) {
+            if matches!(&task.intent, Some(intent) if matches!(intent.effect, Effect::Dispatch { role: Role::Implement, .. }))
+            {
                 super::apply::require_idle(task)?;
             }
-            let about_correction = |cause: &Cause| matches!(cause, Cause::CorrectionLimit | Cause::Disputed { .. } | Cause::NoChange);
+            let about_correction =
+                |cause: &Cause| matches!(cause, Cause::CorrectionLimit | Cause::Disputed { .. } | Cause::NoChange);
             task.record.exceptions.retain(|exception| !about_correction(&exception.cause));
             (task.record.phase, task.record.correction) = (Phase::Verify, None);
         }

@@ -30,7 +30,9 @@ impl Obstacle {
         match self {
             Self::Exception(cause) => cause.message(),
             Self::Correction(correction) => [vec![correction.summary()], correction.details()].concat().join(": "),
-            Self::Gate(_) => "the gate has not passed on that tree, on the word of someone who can attest it".to_owned(),
+            Self::Gate(_) => {
+                "the gate has not passed on that tree, on the word of someone who can attest it".to_owned()
+            }
             Self::Verdicts(roles) => format!("it has no approval in the role {}", crate::model::text::list(roles)),
         }
     }
@@ -40,8 +42,10 @@ impl Judge<'_> {
     pub(super) fn obstacle(&self, task: &Task, proposal: &Proposal) -> Result<Option<Obstacle>> {
         let before = self.tree_of(proposal.tip)?;
         let changed = self.facts.changes(before, proposal.tree)?;
-        let read = |side, path: &str| self.facts.file(if matches!(side, Side::Before) { before } else { proposal.tree }, path);
-        let mut protected = protection::touched(&Exam { policy: &self.policy, contract: &task.contract }, &changed, &read)?;
+        let read =
+            |side, path: &str| self.facts.file(if matches!(side, Side::Before) { before } else { proposal.tree }, path);
+        let mut protected =
+            protection::touched(&Exam { policy: &self.policy, contract: &task.contract }, &changed, &read)?;
         let approved = self.approved(task);
         protected.retain(|path, content| approved.protected.get(path) != Some(content));
 
@@ -193,7 +197,9 @@ impl Judge<'_> {
             && self.facts.contains(self.seat.tip, proposal.commit)?
         {
             let id = task.id();
-            return Err(Code::AlreadyLanded.error(format!("{id} has landed")).next(format!("git progression run {id}")));
+            return Err(Code::AlreadyLanded
+                .error(format!("{id} has landed"))
+                .next(format!("git progression run {id}")));
         }
         task.intent.take_if(|intent| intent.effect.landing().is_some());
         Ok(())

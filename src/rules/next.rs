@@ -74,7 +74,8 @@ impl Judge<'_> {
             (Phase::Implement | Phase::Cleanup, _) if elsewhere => Next::Wait(Waiting::OtherClone),
             (Phase::Implement, _) if ours.is_some() => self.next_in_implement(task),
             (Phase::Cleanup, _)
-                if environment.teardown.is_some() && matches!(ours, Some(WorktreeState::Made | WorktreeState::Ready)) =>
+                if environment.teardown.is_some()
+                    && matches!(ours, Some(WorktreeState::Made | WorktreeState::Ready)) =>
             {
                 Next::Perform(Effect::Teardown)
             }
@@ -122,7 +123,12 @@ impl Judge<'_> {
     }
 
     /// Runs the open cells, unless all that would come of it is the same advice again.
-    pub(super) fn gate(&self, task: &Task, proposal: &Proposal, checks: std::collections::BTreeSet<Digest>) -> Result<Next> {
+    pub(super) fn gate(
+        &self,
+        task: &Task,
+        proposal: &Proposal,
+        checks: std::collections::BTreeSet<Digest>,
+    ) -> Result<Next> {
         let states = self.cell_states(task, Some(proposal))?;
         let advised = states.iter().all(|(_, state)| state.is_settled() || matches!(state, CellState::Advice(_)));
         if advised && !checks.is_empty() && !self.attests_gates(task, &self.seat.actor) {

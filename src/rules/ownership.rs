@@ -3,8 +3,8 @@
 use super::Judge;
 use super::apply::{raise, require_idle, require_phase, require_unstopped};
 use crate::model::{
-    Adopted, Branch, Cause, Code, Effect, Oid, Owner, Phase, Power, Publication, Result, Step, Task, TaskAt, TaskResult,
-    WorktreeState,
+    Adopted, Branch, Cause, Code, Effect, Oid, Owner, Phase, Power, Publication, Result, Step, Task, TaskAt,
+    TaskResult, WorktreeState,
 };
 
 impl Judge<'_> {
@@ -17,7 +17,9 @@ impl Judge<'_> {
             Some(owner) => Code::NotOwner
                 .error(format!("{id} belongs to {}, in another clone", owner.person))
                 .next(format!("git progression handoff {id}")),
-            None => Code::NotOwner.error(format!("nobody has claimed {id}")).next(format!("git progression claim {id}")),
+            None => {
+                Code::NotOwner.error(format!("nobody has claimed {id}")).next(format!("git progression claim {id}"))
+            }
         })
     }
 
@@ -93,7 +95,9 @@ impl Judge<'_> {
     pub(super) fn hand_off(&self, task: &mut Task, branch: &Branch, work: Option<Oid>) -> Result<()> {
         self.require(&[Power::Operate], "hand off a task")?;
         if task.record.phase == Phase::Queued {
-            return Err(super::apply::wrong_phase(task, "be handed off").next(format!("git progression claim {}", task.id())));
+            return Err(
+                super::apply::wrong_phase(task, "be handed off").next(format!("git progression claim {}", task.id()))
+            );
         }
         self.call_off_landing(task)?;
         if let Some(intent) = task.intent.take().filter(|intent| intent.effect.is_unrepeatable()) {

@@ -46,7 +46,10 @@ impl Judge<'_> {
             let signer = person.signer.as_ref().and_then(|name| self.policy.signers.get(name));
             signer.is_some_and(|signer| signer.emails.iter().any(|known| known.to_lowercase() == email))
         };
-        a.email == b.email || (a.signer.is_some() && a.signer == b.signer) || goes_by(a, &b.email) || goes_by(b, &a.email)
+        a.email == b.email
+            || (a.signer.is_some() && a.signer == b.signer)
+            || goes_by(a, &b.email)
+            || goes_by(b, &a.email)
     }
 
     pub fn contributed(&self, task: &Task, person: &Person) -> bool {

@@ -20,7 +20,8 @@ impl Judge<'_> {
         let unknown = &seen.unknown - &pull.answered;
         let objections = objections(pull, seen);
         let settings = &self.policy.pull_request;
-        let pending: Vec<_> = settings.statuses.iter().filter(|name| seen.statuses.get(*name) != Some(&Status::Green)).collect();
+        let pending: Vec<_> =
+            settings.statuses.iter().filter(|name| seen.statuses.get(*name) != Some(&Status::Green)).collect();
         let unread = seen.feedback.clone().filter(|digest| pull.acknowledged.as_ref() != Some(digest));
 
         if seen.state == State::Closed {
@@ -74,7 +75,8 @@ impl Judge<'_> {
 
     pub(super) fn acknowledge(&self, task: &mut Task, digest: &Digest) -> Result<()> {
         let id = task.id().clone();
-        let current = |pull: &&mut PullRequest| pull.seen.as_ref().is_some_and(|seen| seen.feedback.as_ref() == Some(digest));
+        let current =
+            |pull: &&mut PullRequest| pull.seen.as_ref().is_some_and(|seen| seen.feedback.as_ref() == Some(digest));
         let pull = task.record.pull_request.as_mut().filter(current).ok_or_else(|| {
             Code::StaleDigest
                 .error(format!("that is not the digest of the feedback on {id}"))

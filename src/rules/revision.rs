@@ -35,7 +35,9 @@ impl Judge<'_> {
         require_phase(task, &[Phase::Queued, Phase::Implement, Phase::Verify, Phase::Release], "be revised")?;
         let old = &task.contract;
         let started = task.record.phase != Phase::Queued;
-        if (&new.id, &new.base) != (&old.id, &old.base) || (started && (new.base_commit, &new.after) != (old.base_commit, &old.after)) {
+        if (&new.id, &new.base) != (&old.id, &old.base)
+            || (started && (new.base_commit, &new.after) != (old.base_commit, &old.after))
+        {
             let message = "a revision cannot change a task's id or base, nor its start once work has begun";
             return Err(Code::BadContract.error(message).next("abandon the task and admit another"));
         }
@@ -66,7 +68,8 @@ impl Judge<'_> {
                 red.iter().all(|evidence| !cells.contains(&evidence.result.definition))
             }
             (Some(Correction::Scope { .. }), Some((candidate, tip))) => {
-                let proposal = crate::model::Proposal { candidate, tip, commit: candidate, tree: self.tree_of(candidate)? };
+                let proposal =
+                    crate::model::Proposal { candidate, tip, commit: candidate, tree: self.tree_of(candidate)? };
                 let changed = self.facts.changes(self.tree_of(tip)?, proposal.tree)?;
                 self.out_of_scope(task, &proposal, &changed)?.is_empty()
             }

@@ -12,7 +12,8 @@ use crate::model::{
 impl Judge<'_> {
     pub(super) fn settle(&self, task: &mut Task, id: &Uid, effect: &str, outcome: &Outcome) -> Result<()> {
         let pending = task.intent.clone().filter(|intent| intent.id == *id && intent.effect.name() == effect);
-        let intent = pending.ok_or_else(|| Code::NotOwner.error(format!("{} no longer has the intent {id}", task.id())))?;
+        let intent =
+            pending.ok_or_else(|| Code::NotOwner.error(format!("{} no longer has the intent {id}", task.id())))?;
         // Any clone can see that the base has moved. All else is known only where it happened.
         let evident = matches!((&intent.effect, outcome), (Effect::Land { .. }, Outcome::Applied));
         if intent.clone != self.seat.clone && !evident {
@@ -45,16 +46,19 @@ impl Judge<'_> {
                 self.take_work(task, &intent, work)?;
             }
             (Effect::Gate { proposal, checks, environment }, Outcome::Gated(results))
-                if results.iter().map(|result| &result.definition).collect::<BTreeSet<_>>() == checks.iter().collect() =>
+                if results.iter().map(|result| &result.definition).collect::<BTreeSet<_>>()
+                    == checks.iter().collect() =>
             {
                 self.take_results(task, &intent.id, proposal, environment, results)?;
             }
             (Effect::Land { proposal }, Outcome::Applied) => self.landed(task, proposal.commit, proposal.tip)?,
             (Effect::PullRequest { head }, Outcome::Opened { number, url }) => {
                 let earlier = task.record.pull_request.take().filter(|earlier| earlier.number == *number);
-                let (acknowledged, answered) = earlier.map(|pull| (pull.acknowledged, pull.answered)).unwrap_or_default();
+                let (acknowledged, answered) =
+                    earlier.map(|pull| (pull.acknowledged, pull.answered)).unwrap_or_default();
                 let (number, url, head) = (*number, url.clone(), *head);
-                task.record.pull_request = Some(pull::PullRequest { number, url, head, seen: None, acknowledged, answered });
+                task.record.pull_request =
+                    Some(pull::PullRequest { number, url, head, seen: None, acknowledged, answered });
             }
             (Effect::Probe { channel }, Outcome::Probed { present }) => self.probed(task, channel, *present),
             _ => return Err(mismatch(&intent)),

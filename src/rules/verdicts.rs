@@ -60,7 +60,10 @@ impl Judge<'_> {
                 .next(format!("ask someone else to run `git progression review {id}`")))
         };
         if self.contributed(task, person) {
-            return refuse(Code::NotIndependent, format!("{person} submitted, wrote or co-wrote one of its candidates"));
+            return refuse(
+                Code::NotIndependent,
+                format!("{person} submitted, wrote or co-wrote one of its candidates"),
+            );
         }
         if !self.has_power(person, Power::Verify) {
             return refuse(Code::NotPermitted, format!("{person} does not have the role verify"));
@@ -80,7 +83,10 @@ impl Judge<'_> {
             && let Some(specialist) = self.policy.specialists.get(risk)
             && !specialist.reviewers.iter().any(|reviewer| self.is_named(person, reviewer))
         {
-            return refuse(Code::NotPermitted, format!("the {risk} specialists are {}", specialist.reviewers.join(", ")));
+            return refuse(
+                Code::NotPermitted,
+                format!("the {risk} specialists are {}", specialist.reviewers.join(", ")),
+            );
         }
         Ok(())
     }

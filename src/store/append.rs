@@ -74,7 +74,16 @@ impl Store {
         let (control, state) = self.control()?.unzip();
         let (repository, hold_on_all) = state.map(|state| (state.repository, state.hold)).unwrap_or_default();
         let rules::Seat { actor, clone, tip, authority } = judge.seat.clone();
-        let event = Event { actor, clone, at: super::control::now(), policy: tip, authority, repository, confirmed: false, steps: Vec::new() };
+        let event = Event {
+            actor,
+            clone,
+            at: super::control::now(),
+            policy: tip,
+            authority,
+            repository,
+            confirmed: false,
+            steps: Vec::new(),
+        };
         let expected = previous.as_ref().map(|stored| stored.head);
         Ok(Draft { judge, hold_on_all, previous, event, task: None, control, expected })
     }
@@ -86,7 +95,9 @@ impl Store {
 
     fn seal(&self, draft: &Draft<'_>) -> Result<Stored> {
         let (task, previous) = (draft.task(), draft.previous.as_ref());
-        let before = previous.map(|stored| Ok::<_, crate::model::Error>((&stored.task, self.facts.commit(stored.head)?.tree))).transpose()?;
+        let before = previous
+            .map(|stored| Ok::<_, crate::model::Error>((&stored.task, self.facts.commit(stored.head)?.tree)))
+            .transpose()?;
         let tree = stored::write_task(self.repo(), task, before)?;
         let kept = stored::kept_commits(previous.map(|stored| &stored.task), task);
         let old = previous.map(|stored| &stored.task);

@@ -30,7 +30,8 @@ pub fn added(repo: &Repo, old: Option<Oid>, new: Oid) -> Result<BTreeMap<TaskId,
     let addition = |change: &crate::git::Change| {
         let path = str::from_utf8(&change.path).ok()?;
         let id: TaskId = path.split_once('/')?.1.parse().ok()?;
-        let entry = change.after.filter(|entry| entry.mode == GITLINK && change.before.is_none() && path == path_of(&id))?;
+        let entry =
+            change.after.filter(|entry| entry.mode == GITLINK && change.before.is_none() && path == path_of(&id))?;
         Some((id, entry.id))
     };
     let refused = || Code::Rewound.error("the archive can only have tasks added to it");
@@ -79,7 +80,8 @@ impl Store {
                     return Ok(Some(()));
                 }
                 // The first commit is empty, so that every later one has the archive as its first parent.
-                let root = || self.write_commit(repo.write_tree::<&str>(None, [])?, &[], None, "Start the archive\n", signed);
+                let root =
+                    || self.write_commit(repo.write_tree::<&str>(None, [])?, &[], None, "Start the archive\n", signed);
                 let parent = old.map_or_else(root, Ok)?;
                 let links = new_tasks.iter().map(|(id, head)| (path_of(id), Some(Entry { mode: GITLINK, id: *head })));
                 let tree = repo.write_tree(Some(self.facts.commit(parent)?.tree), links)?;

@@ -75,7 +75,12 @@ fn require_author(facts: &Objects, authority: Oid, actor: &Person, commit: &Comm
 }
 
 /// As [`replay`], for the repository's own chain.
-pub fn replay_control(facts: &Objects, known: Option<Oid>, head: Oid, mut also: impl FnMut(&Control) -> Result<()>) -> Result<()> {
+pub fn replay_control(
+    facts: &Objects,
+    known: Option<Oid>,
+    head: Oid,
+    mut also: impl FnMut(&Control) -> Result<()>,
+) -> Result<()> {
     let mut previous = known.map(|known| stored::read_control(&facts.repo, facts.commit(known)?.tree)).transpose()?;
     for (_, commit) in transitions(facts, known, head)? {
         let control = stored::read_control(&facts.repo, commit.tree)?;
@@ -111,7 +116,10 @@ impl Lines {
         if facts.policy_id(named)? == facts.policy_id(tip)? || self.has(facts, tip, named)? {
             return Ok(());
         }
-        Err(Code::StalePolicy.error(format!("the event was judged by the policy at {}, which was never the branch's tip", named.short())))
+        Err(Code::StalePolicy.error(format!(
+            "the event was judged by the policy at {}, which was never the branch's tip",
+            named.short()
+        )))
     }
 }
 

@@ -35,10 +35,22 @@ impl Store {
     /// Gives the repository that we run in its id. A server has no identity or key of its own.
     pub fn found(&self, id: &Uid, authority: Oid) -> Result<()> {
         let server = Identity { name: "git progression".to_owned(), email: "hook@server.invalid".to_owned() };
-        let event = ControlEvent { actor: Person::with_email(&server.email), at: now(), authority, step: ControlStep::Founded(id.clone()) };
+        let event = ControlEvent {
+            actor: Person::with_email(&server.email),
+            at: now(),
+            authority,
+            step: ControlStep::Founded(id.clone()),
+        };
         self.until_won(|| {
             let (old, _, tree, message) = self.next_control(&event)?;
-            let commit = NewCommit { tree, parents: old.as_slice(), author: &server, committer: &server, at: event.at, message: &message };
+            let commit = NewCommit {
+                tree,
+                parents: old.as_slice(),
+                author: &server,
+                committer: &server,
+                at: event.at,
+                message: &message,
+            };
             let new = self.repo().write_commit(&commit, |_| Ok(None))?;
             Ok(self.repo().swap(&[Update { name: CONTROL_REF.to_owned(), old, new: Some(new) }])?.then_some(()))
         })
@@ -48,14 +60,20 @@ impl Store {
         let (old, previous) = self.control()?.unzip();
         let control = rules::control::apply(previous.as_ref(), event, &self.facts)?;
         let tree = stored::write_control(self.repo(), &control)?;
-        Ok((old, control, tree, format!("{}\n\nNonce: {}\n", text::one_line(&event.step.summary(), 200), process::random())))
+        Ok((
+            old,
+            control,
+            tree,
+            format!("{}\n\nNonce: {}\n", text::one_line(&event.step.summary(), 200), process::random()),
+        ))
     }
 
     /// Swaps refs of ours wherever the lock is. The first must get a new commit, by which a lost
     /// reply is read back.
     pub(super) fn swap_shared(&self, updates: &[Update]) -> Result<bool> {
         let Some(remote) = self.remote()? else { return self.repo().swap(updates) };
-        let there: Vec<_> = updates.iter().map(|update| Update { name: remote.name_for(&update.name), ..update.clone() }).collect();
+        let there: Vec<_> =
+            updates.iter().map(|update| Update { name: remote.name_for(&update.name), ..update.clone() }).collect();
         let Err(error) = self.repo().push(&remote.name, &there, false, None) else {
             return self.repo().swap(updates).map(|_| true);
         };

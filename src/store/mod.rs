@@ -54,7 +54,12 @@ impl Store {
     }
 
     pub fn new(repo: Repo) -> Self {
-        Self { facts: Objects::new(repo), default_branch: OnceCell::new(), clone: OnceCell::new(), key: OnceCell::new() }
+        Self {
+            facts: Objects::new(repo),
+            default_branch: OnceCell::new(),
+            clone: OnceCell::new(),
+            key: OnceCell::new(),
+        }
     }
 
     /// A handle for another thread.
@@ -136,7 +141,10 @@ impl Store {
         let event = &task.record.event;
         let judge = |tip, authority| {
             let actor = self.actor(authority).unwrap_or_else(|_| Person::with_email(""));
-            Judge::new(&self.facts, Seat { actor, clone: self.known_clone_id().unwrap_or(Uid::from(0)), tip, authority })
+            Judge::new(
+                &self.facts,
+                Seat { actor, clone: self.known_clone_id().unwrap_or(Uid::from(0)), tip, authority },
+            )
         };
         let now = (!task.record.phase.has_ended()).then(|| judge(self.tip(&task.contract.base)?, self.authority()?));
         now.and_then(Result::ok).map_or_else(|| judge(event.policy, event.authority), Ok)

@@ -33,7 +33,9 @@ impl Store {
             let name = home.file_name().unwrap_or_default().to_string_lossy();
             home.with_file_name(format!("{}.progression", name.strip_suffix(".git").unwrap_or(&name)))
         });
-        let resolved = folder.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(folder.strip_prefix(known).ok()?)));
+        let resolved = folder
+            .ancestors()
+            .find_map(|known| Some(known.canonicalize().ok()?.join(folder.strip_prefix(known).ok()?)));
         resolved.map_or(folder, |resolved| resolved.components().collect())
     }
 

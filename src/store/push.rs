@@ -6,7 +6,14 @@ use crate::model::{Code, Error, Oid, Result};
 use crate::process::fault;
 
 impl Store {
-    pub(super) fn append_remotely(&self, remote: &Remote, draft: &Draft<'_>, stored: &Stored, own: &Update, alongside: &Alongside<'_>) -> Result<bool> {
+    pub(super) fn append_remotely(
+        &self,
+        remote: &Remote,
+        draft: &Draft<'_>,
+        stored: &Stored,
+        own: &Update,
+        alongside: &Alongside<'_>,
+    ) -> Result<bool> {
         let task = &stored.task;
         let branches: Vec<_> = alongside.refs.iter().cloned().chain(self.branch_update(draft)?).collect();
         let there = Update { name: remote.name_for(&own.name), ..own.clone() };
@@ -28,7 +35,8 @@ impl Store {
             return Ok(true);
         }
         let seat = self.judge(&task.contract.base)?.seat;
-        let mut moved = now != own.old || seat != draft.judge.seat || self.control()?.map(|(head, _)| head) != draft.control;
+        let mut moved =
+            now != own.old || seat != draft.judge.seat || self.control()?.map(|(head, _)| head) != draft.control;
         for update in &branches {
             moved |= self.repo().read_ref_surely(&self.tracking_of(update))? != update.old;
         }
@@ -49,7 +57,8 @@ impl Store {
     fn branch_update(&self, draft: &Draft<'_>) -> Result<Option<Update>> {
         let (task, previous) = (draft.task(), draft.previous.as_ref().map(|stored| &stored.task.record));
         let pushed = previous.and_then(|record| record.work);
-        let fresh = |work: &Oid| Some(*work) != pushed && Some(*work) != task.record.start && !task.record.phase.has_ended();
+        let fresh =
+            |work: &Oid| Some(*work) != pushed && Some(*work) != task.record.start && !task.record.phase.has_ended();
         let Some(work) = task.record.work.filter(fresh) else { return Ok(None) };
         let branch = task.shared_branch();
         let old = self.repo().read_ref(&self.tracking_ref(&branch))?;

@@ -31,7 +31,8 @@ impl Store {
     }
 
     fn load_key(&self) -> Result<Key> {
-        let setting = self.repo().config("user.signingkey").ok_or_else(|| unusable("git config user.signingkey is not set"))?;
+        let setting =
+            self.repo().config("user.signingkey").ok_or_else(|| unusable("git config user.signingkey is not set"))?;
         if let Ok(public) = PublicKey::from_openssh(setting.trim_start_matches("key::")) {
             return Ok(Key { public, secret: Secret::Agent });
         }
@@ -45,7 +46,9 @@ impl Store {
         let public = named_public.or_else(|| Some(private.as_ref()?.public_key().clone()));
         let public = public.ok_or_else(|| unusable(format!("{} is not an SSH key", path.display())))?;
         let usable = |key: &PrivateKey| {
-            !key.is_encrypted() && key.algorithm() == Algorithm::Ed25519 && key.public_key().key_data() == public.key_data()
+            !key.is_encrypted()
+                && key.algorithm() == Algorithm::Ed25519
+                && key.public_key().key_data() == public.key_data()
         };
         let secret = private.filter(usable).map_or(Secret::File(path), |key| Secret::Here(Box::new(key)));
         Ok(Key { public, secret })
@@ -73,7 +76,14 @@ impl Store {
     }
 
     /// Writes a commit in the user's name, signed if `signed`.
-    pub fn write_commit(&self, tree: Oid, parents: &[Oid], author: Option<&Identity>, message: &str, signed: bool) -> Result<Oid> {
+    pub fn write_commit(
+        &self,
+        tree: Oid,
+        parents: &[Oid],
+        author: Option<&Identity>,
+        message: &str,
+        signed: bool,
+    ) -> Result<Oid> {
         let committer = &self.repo().identity()?;
         let at = jiff::Timestamp::now();
         let commit = NewCommit { tree, parents, author: author.unwrap_or(committer), committer, at, message };
@@ -84,7 +94,10 @@ impl Store {
         let mut public = None;
         let path = match &self.key()?.secret {
             Secret::Here(key) => {
-                return key.sign(NAMESPACE, HashAlg::Sha512, bytes).and_then(|made| made.to_pem(LineEnding::LF)).map_err(unusable);
+                return key
+                    .sign(NAMESPACE, HashAlg::Sha512, bytes)
+                    .and_then(|made| made.to_pem(LineEnding::LF))
+                    .map_err(unusable);
             }
             Secret::File(path) => path.as_path(),
             Secret::Agent => {
@@ -100,8 +113,14 @@ impl Store {
         let program = self.repo().config("gpg.ssh.program").unwrap_or_else(|| "ssh-keygen".to_owned());
         tracing::debug!("spawn {program}");
         let mut command = Command::new(&program);
-        let output = command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).args([path, &message]).stdin(Stdio::null()).output().at(&program)?;
-        std::fs::read_to_string(message.with_extension("sig")).map_err(|_| unusable(String::from_utf8_lossy(&output.stderr).trim()))
+        let output = command
+            .args(["-Y", "sign", "-n", NAMESPACE, "-f"])
+            .args([path, &message])
+            .stdin(Stdio::null())
+            .output()
+            .at(&program)?;
+        std::fs::read_to_string(message.with_extension("sig"))
+            .map_err(|_| unusable(String::from_utf8_lossy(&output.stderr).trim()))
     }
 }
 

@@ -15,7 +15,10 @@ const FETCHED: &str = "refs/progression-fetched";
 #[derive(Debug, Clone, Copy)]
 pub enum Scope<'a> {
     /// `base` is for a task that this clone does not have yet.
-    Task { id: &'a TaskId, base: Option<&'a Branch> },
+    Task {
+        id: &'a TaskId,
+        base: Option<&'a Branch>,
+    },
     All,
 }
 
@@ -47,7 +50,8 @@ impl Store {
 
     pub fn fetch_branches(&self, branches: &[Branch]) -> Result<()> {
         let _one_fetch = Lock::take(&self.repo().state_dir().join("fetch.lock"))?;
-        self.repo().fetch(&self.remote_name(), &branches.iter().map(|branch| self.branch_refspec(branch)).collect::<Vec<_>>())
+        self.repo()
+            .fetch(&self.remote_name(), &branches.iter().map(|branch| self.branch_refspec(branch)).collect::<Vec<_>>())
     }
 
     /// With `*`, a branch that is not there is no error, and is pruned.
@@ -68,13 +72,20 @@ impl Store {
         let mut tasks = "";
         if let Scope::Task { id, base } = scope {
             let known = self.find(id).ok().flatten().map(|stored| stored.task);
-            branches.extend(base.cloned().into_iter().chain(known.iter().flat_map(|task| [task.contract.base.clone(), task.shared_branch()])));
+            branches.extend(
+                base.cloned()
+                    .into_iter()
+                    .chain(known.iter().flat_map(|task| [task.contract.base.clone(), task.shared_branch()])),
+            );
             branches.insert(Branch::of_task(id, None));
             tasks = id.as_str();
         }
         let state = [format!("tasks/{tasks}"), "control".to_owned(), "archive".to_owned()];
         let state = state.iter().map(|name| format!("{}/{name}*:{FETCHED}/{name}*", remote.prefix));
-        self.repo().fetch(&remote.name, &state.chain(branches.iter().map(|branch| self.branch_refspec(branch))).collect::<Vec<_>>())?;
+        self.repo().fetch(
+            &remote.name,
+            &state.chain(branches.iter().map(|branch| self.branch_refspec(branch))).collect::<Vec<_>>(),
+        )?;
         if self.remote()?.as_ref() != Some(&remote) {
             // The fetched policy has moved the state, or stopped sharing it.
             drop(one_fetch);
@@ -89,7 +100,8 @@ impl Store {
             self.repo().fetch(&remote.name, &others)?;
         }
 
-        let mut taking = Taking { store: self, remote: &remote, lines: Lines::default(), updates: Vec::new(), troubles: Vec::new() };
+        let mut taking =
+            Taking { store: self, remote: &remote, lines: Lines::default(), updates: Vec::new(), troubles: Vec::new() };
         taking.control(own_control)?;
         let archive = taking.archive(own_archive)?;
         for (id, head) in changed {
@@ -113,8 +125,11 @@ impl Store {
     fn learn_default_branch(&self, remote: &Remote) -> Result<()> {
         if self.remote_head().is_none() && self.fetched_at(false).is_none() {
             let listing = self.repo().list_remote(&remote.name, &["HEAD"])?;
-            if let Some(branch) = listing.iter().find_map(|(value, _)| value.strip_prefix("ref: refs/heads/")?.parse().ok()) {
-                self.repo().point_symbolic_ref(&format!("refs/remotes/{}/HEAD", remote.name), &self.tracking_ref(&branch))?;
+            if let Some(branch) =
+                listing.iter().find_map(|(value, _)| value.strip_prefix("ref: refs/heads/")?.parse().ok())
+            {
+                self.repo()
+                    .point_symbolic_ref(&format!("refs/remotes/{}/HEAD", remote.name), &self.tracking_ref(&branch))?;
             }
         }
         Ok(())
@@ -122,8 +137,15 @@ impl Store {
 
     fn heads(&self, scope: Scope<'_>, folder: &str) -> Result<BTreeMap<TaskId, Oid>> {
         Ok(match scope {
-            Scope::Task { id, .. } => self.repo().read_ref(&format!("{folder}{id}"))?.map(|head| (id.clone(), head)).into_iter().collect(),
-            Scope::All => self.repo().refs_under(folder)?.into_iter().filter_map(|(name, head)| Some((name.parse().ok()?, head?))).collect(),
+            Scope::Task { id, .. } => {
+                self.repo().read_ref(&format!("{folder}{id}"))?.map(|head| (id.clone(), head)).into_iter().collect()
+            }
+            Scope::All => self
+                .repo()
+                .refs_under(folder)?
+                .into_iter()
+                .filter_map(|(name, head)| Some((name.parse().ok()?, head?)))
+                .collect(),
         })
     }
 
@@ -149,7 +171,12 @@ impl Taking<'_> {
     }
 
     /// Takes `update` if `check` passes it. True if it did, or if there was nothing to take.
-    fn take(&mut self, task: Option<&TaskId>, update: Update, check: impl FnOnce(&mut Lines, Oid) -> Result<()>) -> Result<bool> {
+    fn take(
+        &mut self,
+        task: Option<&TaskId>,
+        update: Update,
+        check: impl FnOnce(&mut Lines, Oid) -> Result<()>,
+    ) -> Result<bool> {
         let what = task.map_or_else(|| update.name.clone(), |id| format!("task {id}"));
         let remote = &self.remote.name;
         let (error, restorable) = match (update.old, update.new) {
@@ -187,7 +214,9 @@ impl Taking<'_> {
         let authority = store.authority()?;
         let signed = store.facts.policy(authority)?.is_signed();
         let check = |lines: &mut Lines, head| {
-            chain::replay_control(&store.facts, ours, head, |control| if signed { lines.require_policy(&store.facts, authority, control.event.authority) } else { Ok(()) })
+            chain::replay_control(&store.facts, ours, head, |control| {
+                if signed { lines.require_policy(&store.facts, authority, control.event.authority) } else { Ok(()) }
+            })
         };
         self.take(None, update, check).map(drop)
     }
@@ -209,7 +238,8 @@ impl Taking<'_> {
         let store = self.store;
         let archived = archive::head_of(store.repo(), archive, id)?;
         if archived.is_some() && theirs.is_some_and(|theirs| archived != Some(theirs)) {
-            let error = Code::Rewound.error(format!("task {id} is archived, and {} has another of that id", self.remote.name));
+            let error =
+                Code::Rewound.error(format!("task {id} is archived, and {} has another of that id", self.remote.name));
             self.troubles.push(Trouble { task: Some(id.clone()), error, restore: None });
             return Ok(());
         }
@@ -232,7 +262,9 @@ impl Taking<'_> {
     fn shares_late(&mut self, update: &Update, authority: Oid) -> Result<bool> {
         let store = self.store;
         let Some(ours) = update.old else { return Ok(false) };
-        let ahead = update.new.map_or(Ok(true), |theirs| Ok::<_, Error>(theirs != ours && store.repo().contains(ours, theirs)?))?;
+        let ahead = update
+            .new
+            .map_or(Ok(true), |theirs| Ok::<_, Error>(theirs != ours && store.repo().contains(ours, theirs)?))?;
         if !ahead || store.facts.policy(authority)?.share {
             return Ok(false);
         }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
 use ureq::http::Uri;
 
 use super::api::{Api, escape};
@@ -91,7 +92,7 @@ impl Address {
                         .error(format!("there is no token for {self}"))
                         .fact(format!("set {TOKEN_VARIABLE}, or store one with git's credential helper"))
                 })?;
-                let transport = Box::new(Direct::new(scheme, format!("{host}{prefix}"), secret));
+                let transport = Box::new(Direct::new(format!("{scheme}://{host}{prefix}"), secret));
                 Box::new(Rest(Gitea(Api { transport, root: "api/v1/".to_owned(), owner, name })))
             }
         })
@@ -100,8 +101,8 @@ impl Address {
     fn secret(&self, access: &Access) -> Option<Secret> {
         let given = access.env.iter().rfind(|(name, _)| name == TOKEN_VARIABLE).map(|(_, value)| value.clone());
         let token = given.or_else(|| std::env::var(TOKEN_VARIABLE).ok()).map(|token| token.trim().to_owned());
-        let basic = |c: &Credentials| Secret::Basic(format!("{}:{}", escape(&c.username), escape(&c.password)));
-        (token.filter(|token| !token.is_empty()).map(Secret::Token))
+        let basic = |c: &Credentials| Secret::basic(format!("{}:{}", c.username, c.password));
+        (token.filter(|token| !token.is_empty()).as_deref().map(Secret::token))
             .or_else(|| self.place.secret.clone())
             .or_else(|| access.credentials.as_ref().map(basic))
     }
@@ -164,7 +165,7 @@ impl Place {
             prefix: prefix.to_owned(),
             owner: owner.to_owned(),
             name: name.to_owned(),
-            secret: user.contains(':').then(|| Secret::Basic(user.to_owned())),
+            secret: user.contains(':').then(|| Secret::basic(Vec::from_iter(percent_decode_str(user)))),
         })
     }
 

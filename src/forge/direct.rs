@@ -3,16 +3,25 @@
 use std::fmt;
 use std::fs::File;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::{Agent, AsSendBody, http};
 
 use super::api::{Payload, Request, Response, Transport};
 use crate::model::{AtPath, Result};
 
+/// The value of an `Authorization` header.
 #[derive(Clone)]
-pub enum Secret {
-    Token(String),
-    /// `user:password`, percent-encoded as in a URL.
-    Basic(String),
+pub struct Secret(String);
+
+impl Secret {
+    pub fn token(token: &str) -> Self {
+        Self(format!("token {token}"))
+    }
+
+    /// From `user:password`.
+    pub fn basic(pair: impl AsRef<[u8]>) -> Self {
+        Self(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+    }
 }
 
 impl fmt::Debug for Secret {
@@ -23,22 +32,20 @@ impl fmt::Debug for Secret {
 
 pub struct Direct {
     agent: Agent,
-    scheme: &'static str,
-    /// The host, and the path that the forge is served under.
+    /// The forge's URL, with no slash at its end.
     site: String,
     secret: Secret,
 }
 
 impl Direct {
-    pub fn new(scheme: &'static str, site: String, secret: Secret) -> Self {
+    pub fn new(site: String, secret: Secret) -> Self {
         // With no idle connections, a write never goes out on one that the server has just closed.
         let config = Agent::config_builder().http_status_as_error(false).max_redirects(0).max_idle_connections(0);
-        Self { agent: config.build().new_agent(), scheme, site, secret }
+        Self { agent: config.build().new_agent(), site, secret }
     }
 
     fn run(&self, request: &Request, head: http::request::Builder, body: impl AsSendBody) -> Result<Response> {
-        let (Secret::Token(secret) | Secret::Basic(secret)) = &self.secret;
-        let failed = |cause: ureq::Error| request.failed(cause.to_string().replace(secret, "[secret]"));
+        let failed = |cause: ureq::Error| request.failed(cause);
         let built = head.body(body).map_err(|cause| failed(cause.into()))?;
         let timed = self.agent.configure_request(built).timeout_global(Some(request.timeout())).build();
         let (head, body) = self.agent.run(timed).map_err(failed)?.into_parts();
@@ -49,15 +56,9 @@ impl Direct {
 
 impl Transport for Direct {
     fn send(&self, request: &Request) -> Result<Response> {
-        let Self { scheme, site, .. } = self;
-        let head = http::Request::builder().method(&request.method);
+        let head = http::Request::builder().method(&request.method).uri(format!("{}/{}", self.site, request.path));
         let head = request.headers().iter().fold(head, |head, &(name, value)| head.header(name, value));
-        let head = match &self.secret {
-            Secret::Token(token) => head
-                .uri(format!("{scheme}://{site}/{}", request.path))
-                .header("Authorization", format!("token {token}")),
-            Secret::Basic(user) => head.uri(format!("{scheme}://{user}@{site}/{}", request.path)),
-        };
+        let head = head.header("Authorization", &self.secret.0);
         match request.payload {
             Payload::None => self.run(request, head, ()),
             Payload::Json(value) => self.run(request, head, value.to_string()),

@@ -1,0 +1,131 @@
+//! The command line: one file for each command, and rendering for people and for `--json`.
+
+mod look;
+mod status;
+mod text;
+mod ui;
+mod view;
+pub mod work;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+pub use text::Text;
+pub use ui::Ui;
+
+use crate::model::{AtPath, Code, Error, Result, TaskId};
+use crate::store::Store;
+
+/// Takes a task from a written contract to landed and cleaned up, with the evidence in git.
+#[derive(Parser)]
+#[command(name = "git-progression", bin_name = "git progression", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Global options")]
+struct Flags {
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    dir: Option<PathBuf>,
+    /// Print one JSON object on stdout, also on failure
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print only results and errors
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Trace each step on stderr
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Work(work::Command),
+    Status(status::Args),
+}
+
+/// How a command ends when it has no error to show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Done,
+    /// It went as far as it could, and a task waits for someone.
+    Waiting,
+    /// Its result says what failed.
+    Failed,
+}
+
+pub fn main() -> ExitCode {
+    let (ui, outcome) = match parse() {
+        Ok(Cli { command, flags }) => {
+            let ui = Ui::new(&flags);
+            let entered = flags.dir.map_or(Ok(()), |dir| std::env::set_current_dir(&dir).at(dir));
+            let outcome = entered.and_then(|()| execute(command, &ui));
+            (ui, outcome)
+        }
+        Err(refusal) => {
+            let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+            (Ui::new(&Flags { json, ..Flags::default() }), Err(usage(&refusal)))
+        }
+    };
+    ExitCode::from(match outcome.and_then(|exit| ui.delivered().map(|()| exit)) {
+        Ok(Exit::Done) => 0,
+        Ok(Exit::Failed) => 1,
+        Ok(Exit::Waiting) => 3,
+        Err(error) => {
+            ui.fail(&error);
+            match error.code {
+                Code::Usage => 2,
+                Code::Interrupted => 130,
+                _ => 1,
+            }
+        }
+    })
+}
+
+/// Every command and flag. The help, the man pages and the completions all come from it.
+pub fn definition() -> clap::Command {
+    Cli::command()
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches_mut(&mut definition().try_get_matches()?)
+}
+
+/// Puts clap's complaint in our shape. For help and the version, prints them and exits.
+fn usage(refusal: &clap::Error) -> Error {
+    if !refusal.use_stderr() || refusal.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        refusal.exit();
+    }
+    let said = refusal.to_string();
+    let mut lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more"));
+    let message = lines.next().unwrap_or_default().trim_start_matches("error: ").trim_end_matches(':');
+    let commands = definition();
+    let command = std::env::args_os().skip(1).find_map(|word| commands.find_subcommand(word));
+    let command = command.map(|command| format!(" {}", command.get_name())).unwrap_or_default();
+    Code::Usage.error(message).facts(lines).next(format!("git progression{command} -h"))
+}
+
+fn execute(command: Command, ui: &Ui) -> Result<Exit> {
+    match command {
+        Command::Work(command) => work::execute(command, ui),
+        Command::Status(args) => args.execute(ui),
+    }
+}
+
+/// The task that was named, or else the one whose worktree the caller stands in.
+pub fn task_id(store: &Store, named: Option<TaskId>) -> Result<TaskId> {
+    named.or_else(|| store.task_here()).ok_or_else(|| {
+        Code::Usage.error("name a task: this folder is not in a task's worktree").next("git progression list")
+    })
+}

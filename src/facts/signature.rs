@@ -10,7 +10,9 @@ use crate::model::{Code, Name, Policy, Result};
 pub const NAMESPACE: &str = "git";
 
 pub fn signer_with_key<'a>(policy: &'a Policy, key: &KeyData) -> Option<&'a Name> {
-    let is_it = |text: &String| PublicKey::from_openssh(text.trim()).is_ok_and(|known| known.key_data() == key);
+    // A policy's keys were checked when it was parsed, so their text can be compared.
+    let wanted = PublicKey::from(key.clone()).to_openssh().ok()?;
+    let is_it = |known: &String| known.split_whitespace().take(2).eq(wanted.split_whitespace());
     policy.signers.iter().find(|(_, signer)| signer.keys.iter().any(is_it)).map(|(name, _)| name)
 }
 

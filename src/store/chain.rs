@@ -5,9 +5,12 @@ use std::collections::{HashMap, HashSet};
 use super::{Store, Stored};
 use crate::facts::{Objects, signer_of_commit, stored};
 use crate::git::Commit;
-use crate::model::{Code, Control, ControlStep, Error, Oid, Person, Result, Task, TaskId};
+use crate::model::{Code, Control, ControlStep, Error, Event, Oid, Person, Result, Task, TaskId};
 use crate::process::disk;
 use crate::rules::{self, Facts};
+
+/// Bounds the work that one pushed or fetched ref can ask for.
+const LONGEST: usize = 100_000;
 
 /// The transitions after `known` up to `head`, oldest first. With no `known`, all of them.
 pub fn transitions(facts: &Objects, known: Option<Oid>, head: Oid) -> Result<Vec<(Oid, Commit)>> {
@@ -15,6 +18,9 @@ pub fn transitions(facts: &Objects, known: Option<Oid>, head: Oid) -> Result<Vec
     let mut next = Some(head);
     while next != known {
         let id = next.ok_or_else(|| Code::Rewound.error("the history was rewound or rewritten"))?;
+        if chain.len() == LONGEST {
+            return Err(Code::TooLarge.error("the history is over the limit of 100,000 transitions"));
+        }
         let commit = facts.repo.commit(id)?;
         next = commit.parents.first().copied();
         chain.push((id, commit));
@@ -111,6 +117,16 @@ impl Lines {
         Ok(seen.contains(&commit))
     }
 
+    /// With signers, refuses an event whose policies never ruled. A base can be deleted once its
+    /// tasks are done, and then has no `tip`.
+    pub fn require_policies(&mut self, facts: &Objects, event: &Event, tip: Option<Oid>, authority: Oid) -> Result<()> {
+        if !facts.policy(authority)?.is_signed() {
+            return Ok(());
+        }
+        self.require_policy(facts, authority, event.authority)?;
+        tip.map_or(Ok(()), |tip| self.require_policy(facts, tip, event.policy))
+    }
+
     /// Refuses a policy that never ruled the branch. Anyone can write a commit that lists their key.
     pub fn require_policy(&mut self, facts: &Objects, tip: Oid, named: Oid) -> Result<()> {
         if facts.policy_id(named)? == facts.policy_id(tip)? || self.has(facts, tip, named)? {
@@ -127,17 +143,10 @@ impl Store {
     /// Replays the transitions after `known`, and with signers checks that their policies were real.
     pub fn verify(&self, id: &TaskId, known: Option<Oid>, head: Oid, lines: &mut Lines) -> Result<Task> {
         let authority = self.authority()?;
-        let signed = self.facts.policy(authority)?.is_signed();
+        let mut tip = None;
         replay(&self.facts, id, known, head, |_, task| {
-            let event = &task.record.event;
-            if signed {
-                lines.require_policy(&self.facts, authority, event.authority)?;
-                // A base can be deleted once its tasks are done.
-                if let Ok(tip) = self.tip(&task.contract.base) {
-                    lines.require_policy(&self.facts, tip, event.policy)?;
-                }
-            }
-            Ok(())
+            let tip = *tip.get_or_insert_with(|| self.tip(&task.contract.base).ok());
+            lines.require_policies(&self.facts, &task.record.event, tip, authority)
         })
     }
 

@@ -17,23 +17,28 @@ pub(super) fn now() -> Timestamp {
 
 impl Store {
     pub fn control(&self) -> Result<Option<(Oid, Control)>> {
+        self.control_in(CONTROL_REF)
+    }
+
+    /// A server keeps the chain under its policy's `ref-prefix`.
+    pub fn control_in(&self, name: &str) -> Result<Option<(Oid, Control)>> {
         let read = |head| Ok((head, stored::read_control(self.repo(), self.facts.commit(head)?.tree)?));
-        self.repo().read_ref(CONTROL_REF)?.map(read).transpose()
+        self.repo().read_ref(name)?.map(read).transpose()
     }
 
     pub fn update_control(&self, step: &ControlStep) -> Result<Control> {
         self.until_won(|| {
             let authority = self.authority()?;
             let event = ControlEvent { actor: self.actor(authority)?, at: now(), authority, step: step.clone() };
-            let (old, control, tree, message) = self.next_control(&event)?;
+            let (old, control, tree, message) = self.next_control(CONTROL_REF, &event)?;
             let new = self.write_commit(tree, old.as_slice(), None, &message, event.actor.signer.is_some())?;
             let won = self.swap_shared(&[Update { name: CONTROL_REF.to_owned(), old, new: Some(new) }])?;
             Ok(won.then_some(control))
         })
     }
 
-    /// Gives the repository that we run in its id. A server has no identity or key of its own.
-    pub fn found(&self, id: &Uid, authority: Oid) -> Result<()> {
+    /// Gives the repository that we run in its id, in the ref `name`. A server has no identity or key of its own.
+    pub fn found(&self, name: &str, id: &Uid, authority: Oid) -> Result<()> {
         let server = Identity { name: "git progression".to_owned(), email: "hook@server.invalid".to_owned() };
         let event = ControlEvent {
             actor: Person::with_email(&server.email),
@@ -42,7 +47,7 @@ impl Store {
             step: ControlStep::Founded(id.clone()),
         };
         self.until_won(|| {
-            let (old, _, tree, message) = self.next_control(&event)?;
+            let (old, _, tree, message) = self.next_control(name, &event)?;
             let commit = NewCommit {
                 tree,
                 parents: old.as_slice(),
@@ -52,12 +57,12 @@ impl Store {
                 message: &message,
             };
             let new = self.repo().write_commit(&commit, |_| Ok(None))?;
-            Ok(self.repo().swap(&[Update { name: CONTROL_REF.to_owned(), old, new: Some(new) }])?.then_some(()))
+            Ok(self.repo().swap(&[Update { name: name.to_owned(), old, new: Some(new) }])?.then_some(()))
         })
     }
 
-    fn next_control(&self, event: &ControlEvent) -> Result<(Option<Oid>, Control, Oid, String)> {
-        let (old, previous) = self.control()?.unzip();
+    fn next_control(&self, name: &str, event: &ControlEvent) -> Result<(Option<Oid>, Control, Oid, String)> {
+        let (old, previous) = self.control_in(name)?.unzip();
         let control = rules::control::apply(previous.as_ref(), event, &self.facts)?;
         let tree = stored::write_control(self.repo(), &control)?;
         Ok((

@@ -1,0 +1,100 @@
+//! What an audit finds.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::model::parse::words;
+use crate::model::{Branch, Caveat, Code, Error, Oid, Result, TaskId};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Audit {
+    pub branch: Branch,
+    /// The commits after this one are accounted for. None are, if the policy never had signers.
+    pub since: Option<Oid>,
+    /// False if the remote could not be reached, so that this is the state as last fetched.
+    pub fresh: bool,
+    pub tasks: usize,
+    pub transitions: u64,
+    /// The sound tasks that have a transition with no signature.
+    pub unsigned: Vec<TaskId>,
+    pub broken: Vec<Broken>,
+    /// How many commits each class has.
+    pub counts: BTreeMap<Class, usize>,
+    /// Newest first.
+    pub commits: Vec<Accounted>,
+}
+
+impl Audit {
+    /// An error if a chain is broken or a commit is unexplained.
+    pub fn require_passed(&self) -> Result<()> {
+        let unexplained = self.commits.iter().find(|commit| commit.class == Class::Unexplained);
+        let next = match (self.broken.first(), unexplained) {
+            (None, None) => return Ok(()),
+            (Some(broken), _) => format!("find out who wrote it: git log --first-parent {}", broken.name),
+            (None, Some(found)) => format!("git progression audit --explain {} -m WHY", found.commit.short()),
+        };
+        let (broken, unexplained) = (self.broken.len(), self.counts.get(&Class::Unexplained).unwrap_or(&0));
+        let message = format!("the audit failed (broken chains: {broken}, unexplained commits: {unexplained})");
+        Err(Code::AuditFailed.error(message).next(next))
+    }
+}
+
+/// A chain that breaks the rules. Nothing in it counts.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Broken {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub code: &'static str,
+    pub message: String,
+    pub facts: Vec<String>,
+}
+
+impl Broken {
+    pub(super) fn new(name: String, error: Error) -> Self {
+        Self { name, code: error.code.name(), message: error.message, facts: error.facts }
+    }
+}
+
+/// One commit of the base's first-parent line.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Accounted {
+    pub commit: Oid,
+    pub class: Class,
+    /// The task that landed it, or that says so without the evidence.
+    pub task: Option<TaskId>,
+    pub caveats: Vec<Caveat>,
+    /// An operator's explanation, or why the task's word does not count.
+    pub note: Option<String>,
+}
+
+words! {
+    /// How a commit came to be on the base, from the most evidence to the least.
+    Class {
+        Verified "verified",
+        ChecksOnly "checks-only",
+        Waived "waived",
+        GatedAfterLanding "gated-after-landing",
+        Explained "explained",
+        Unexplained "unexplained",
+    }
+}
+
+/// Why one commit passes.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct CommitAudit {
+    pub commit: Oid,
+    pub branch: Branch,
+    pub standing: Standing,
+    pub task: Option<TaskId>,
+    /// Of the landing, once there has been one.
+    pub class: Option<Class>,
+}
+
+words! {
+    Standing {
+        Landed "landed",
+        Candidate "candidate",
+    }
+}

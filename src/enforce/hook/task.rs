@@ -1,0 +1,98 @@
+//! A push of a task's ref.
+
+use super::{Push, SYNC, stale_policy, undeletable};
+use crate::git::Update;
+use crate::model::{Code, Effect, Event, Oid, Result, Step, Task, TaskAt, TaskId};
+use crate::rules::{self, Facts, Judge};
+use crate::store::{archive, chain};
+
+impl Push<'_> {
+    /// Gives the task as pushed, if the push fences an intent that the server has already.
+    pub(super) fn task(&mut self, id: &TaskId, update: &Update) -> Result<Option<Task>> {
+        let archived = archive::head_of(&self.facts.repo, self.archive, id)?;
+        let Some(head) = update.new else {
+            let safe = archived.or(self.folded.get(id).copied()) == update.old;
+            return if safe { Ok(None) } else { Err(undeletable(&format!("task {id}"))) };
+        };
+        if archived.is_some() {
+            return Err(Code::TaskExists
+                .error(format!("{id} is archived, and its id stays taken"))
+                .next("use another id"));
+        }
+        let (mut unshared, mut fenced) = (update.old.is_none(), false);
+        let pushed = chain::replay(self.facts, id, update.old, head, |previous, task| {
+            unshared = unshared && self.predates_sharing(task)?;
+            if unshared {
+                return Ok(());
+            }
+            fenced |= task.record.event.steps.contains(&Step::Fenced);
+            self.transition(previous, task)
+        })?;
+        let Some(known) = update.old.filter(|_| fenced) else { return Ok(None) };
+        Ok((self.facts.task(known)?.intent == pushed.intent).then_some(pushed))
+    }
+
+    /// Whether the event was made in one clone, under a real policy that did not share.
+    ///
+    /// Such events can only open a chain, and bring back no removed key. They authorise nothing:
+    /// a landing is judged again under today's policy, where an unsigned result has no weight.
+    fn predates_sharing(&mut self, task: &Task) -> Result<bool> {
+        let event = &task.record.event;
+        if event.repository.is_some() || !self.lines.has(self.facts, self.authority, event.authority)? {
+            return Ok(false);
+        }
+        let (then, now) = (self.facts.policy(event.authority)?, self.facts.policy(self.authority)?);
+        let tip = self.server.tip(&task.contract.base).ok();
+        self.lines.require_policies(self.facts, event, tip, self.authority)?;
+        Ok(now.share && !then.share && (!then.is_signed() || then.signers == now.signers))
+    }
+
+    /// What only the server can tell of a transition. The rules judge the rest.
+    fn transition(&mut self, previous: Option<&Task>, task: &Task) -> Result<()> {
+        let event = &task.record.event;
+        if event.repository != self.repository {
+            return Err(Code::ForeignRecord.error("the event was not made for this repository").next(SYNC));
+        }
+        let tip = self.server.tip(&task.contract.base)?;
+        self.require_current_policy(self.authority, event.authority)?;
+        self.require_current_policy(tip, event.policy)?;
+        // A push can be half applied. Naming the tip from before it would call off a landing that happened.
+        if let Some(Effect::Land { proposal }) = previous.and_then(|task| Some(&task.intent.as_ref()?.effect))
+            && self.facts.contains(tip, proposal.commit)?
+            && !self.facts.contains(event.policy, proposal.commit)?
+        {
+            return Err(stale_policy(event.policy, tip));
+        }
+        rules::refuse_under_hold_on_all(event, self.hold_on_all.as_ref())?;
+        event.steps.iter().try_for_each(|step| match step {
+            Step::Claimed { after, .. } => after.iter().try_for_each(|other| self.require_known(other)),
+            Step::Adopted { head, inherits, .. } => self.require_inheritance(task.id(), event, *head, inherits),
+            _ => Ok(()),
+        })
+    }
+
+    /// The rules believe what a transition says of another task, so it must be one that was checked.
+    fn require_known(&mut self, other: &TaskAt) -> Result<()> {
+        let head = self.server.state.head_of(&self.facts.repo, &other.task)?;
+        if head.map_or(Ok(false), |head| self.lines.has(self.facts, head, other.at))? {
+            return Ok(());
+        }
+        let message = format!("{} is no transition of {} on the server", other.at.short(), other.task);
+        Err(Code::ForeignRecord.error(message).next(SYNC))
+    }
+
+    fn require_inheritance(&mut self, id: &TaskId, event: &Event, head: Oid, inherits: &[TaskAt]) -> Result<()> {
+        inherits.iter().try_for_each(|other| self.require_known(other))?;
+        let (repo, state) = (&self.facts.repo, &self.server.state);
+        let judge = Judge::new(self.facts, event.into())?;
+        let open = state.unarchived(repo)?.into_iter().filter_map(|(task, at)| Some((task, at?)));
+        for (task, at) in open.chain(state.archived(repo)?).filter(|(task, _)| task != id) {
+            let other = TaskAt { task, at };
+            if !inherits.contains(&other) && judge.inherits_from(&self.facts.task(at)?, head)? {
+                let message = format!("the branch has the candidate of {}, and must inherit its history", other.task);
+                return Err(Code::NoEvidence.error(message).next(SYNC));
+            }
+        }
+        Ok(())
+    }
+}

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use signature::{NAMESPACE, signer_of_commit, signer_with_key};
 
-use crate::git::{FOLDER, GITLINK, Repo};
+use crate::git::{FOLDER, GITLINK, Identity, Repo};
 use crate::model::{Code, Oid, POLICY_FILE, Person, Policy, Result, Task, parse};
 use crate::rules::protection::File;
 use crate::rules::{CommitFacts, Facts, Merged};
@@ -103,11 +103,11 @@ impl Facts for Objects {
 }
 
 /// Anywhere in the message: a trailer that git would not recognise still names a co-author.
-fn co_authors(message: &str) -> impl Iterator<Item = &str> {
+pub fn co_authors(message: &str) -> impl Iterator<Item = Identity> {
     message.lines().filter_map(|line| {
-        let (key, value) = line.split_once(':')?;
-        let email = value.rsplit('<').next()?.trim().trim_end_matches('>');
-        key.trim().eq_ignore_ascii_case("co-authored-by").then_some(email)
+        let (_, who) = line.split_once(':').filter(|(key, _)| key.trim().eq_ignore_ascii_case("co-authored-by"))?;
+        let (name, email) = who.rsplit_once('<').unwrap_or((who, who));
+        Some(Identity { name: name.trim().to_owned(), email: email.split('>').next()?.trim().to_owned() })
     })
 }
 

@@ -7,11 +7,14 @@ use super::worktree::path_of;
 use super::{GITLINK, Worktree};
 use crate::model::{Oid, Result};
 
+const UNSHARED: [&str; 7] = ["rev-list", "--max-count=1", "--all", "HEAD", "--not", "--remotes", "--tags"];
+
 /// Whatever is in a worktree and not in its HEAD.
 #[derive(Debug, Default)]
 pub struct Dirt {
-    /// Edited, staged or untracked.
+    /// Edited or staged.
     pub changed: Vec<PathBuf>,
+    pub untracked: Vec<PathBuf>,
     /// Tracked, and missing from the disk.
     pub deleted: Vec<PathBuf>,
     pub ignored: Vec<PathBuf>,
@@ -40,6 +43,7 @@ impl Worktree<'_> {
             let Some((state, path)) = line.split_at_checked(3) else { continue };
             let list = match state {
                 b"!! " => &mut dirt.ignored,
+                b"?? " => &mut dirt.untracked,
                 b" D " => &mut dirt.deleted,
                 _ => &mut dirt.changed,
             };
@@ -82,19 +86,24 @@ impl Worktree<'_> {
 
     /// Whether a submodule has a commit or stash that none of its remotes has.
     pub fn has_unshared_commits(&self) -> Result<bool> {
-        let unshared = ["rev-list", "--max-count=1", "--all", "HEAD", "--not", "--remotes", "--tags"];
-        Ok(!self.git(unshared)?.run()?.is_empty())
+        Ok(!self.git(UNSHARED)?.run()?.is_empty())
     }
 
-    /// The repositories of its submodules that are no longer checked out, and so cannot be looked at.
-    pub fn idle_submodules(&self, checked_out: &[PathBuf]) -> Vec<PathBuf> {
-        let modules = self.registration().and_then(|folder| std::fs::read_dir(folder.join("modules")).ok());
-        let used = |module: &Path| {
-            checked_out
-                .iter()
-                .filter_map(|path| self.repo.worktree(path, None).linked_folder())
-                .any(|folder| folder.starts_with(module))
-        };
-        modules.into_iter().flatten().flatten().map(|entry| entry.path()).filter(|module| !used(module)).collect()
+    /// The same, for its submodules that are no longer checked out. Their repositories go with it.
+    pub fn idle_submodules_with_commits(&self, checked_out: &[PathBuf]) -> Result<Vec<String>> {
+        let Some(modules) = self.registration().map(|folder| folder.join("modules")) else { return Ok(Vec::new()) };
+        let used: Vec<_> = checked_out.iter().filter_map(|path| self.repo.worktree(path, None).linked_folder()).collect();
+        let (mut folders, mut names) = (vec![modules.clone()], Vec::new());
+        while let Some(folder) = folders.pop() {
+            if !folder.join("HEAD").is_file() {
+                folders.extend(std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+                continue;
+            }
+            folders.push(folder.join("modules"));
+            if !used.contains(&folder) && !self.git(UNSHARED)?.env("GIT_DIR", &folder).run()?.is_empty() {
+                names.push(folder.strip_prefix(&modules).unwrap_or(&folder).display().to_string());
+            }
+        }
+        Ok(names)
     }
 }

@@ -10,8 +10,10 @@ use crate::process::disk;
 
 impl Worktree<'_> {
     /// Commits everything that is not ignored, if there is anything. The project's hooks do not run.
-    pub fn commit_all(&self, author: &Identity, message: &str) -> Result<()> {
-        self.git(["add", "--all"])?.run()?;
+    pub fn commit_all(&self, author: &Identity, message: &str, but: &[PathBuf]) -> Result<()> {
+        let spared = but.iter().flat_map(|path| [b":(exclude,literal)", path.as_os_str().as_encoded_bytes(), b"\0"]);
+        let paths = [&b".\0"[..]].into_iter().chain(spared).flatten().copied().collect();
+        self.git(["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"])?.input(paths).run()?;
         let merging = self.registration().is_some_and(|folder| folder.join("MERGE_HEAD").exists());
         if !merging && self.git(["diff", "--cached", "--quiet"])?.output()?.status.success() {
             return Ok(());
@@ -28,6 +30,15 @@ impl Worktree<'_> {
             message,
         ])?;
         git.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email).run().map(drop)
+    }
+
+    /// Fast-forwards to `commit`, if the worktree is behind it.
+    pub fn catch_up(&self, commit: Oid) -> Result<()> {
+        let head = self.head()?;
+        if head != commit && self.repo.contains(commit, head)? {
+            self.git(["-c", "core.hooksPath=/dev/null", "merge", "--ff-only", "--quiet", &commit.to_string()])?.run()?;
+        }
+        Ok(())
     }
 
     /// Starts a merge and leaves its conflicts in the files, for a worker that cannot run git.

@@ -24,6 +24,11 @@ impl Repo {
         walk.map(|info| info.map(|info| Oid(info.id)).map_err(failed)).collect()
     }
 
+    /// Where `head` left the history of `tip`, or `tip` if they have nothing in common.
+    pub fn fork_point(&self, tip: Oid, head: Oid) -> Result<Oid> {
+        Ok(self.gix.merge_base(tip.0, head.0).map_err(failed)?.map_or(tip, |id| Oid(id.detach())))
+    }
+
     pub fn merge(&self, tip: Oid, candidate: Oid) -> Result<Merged> {
         if self.contains(candidate, tip)? {
             return Ok(Merged::Clean { tree: self.commit(candidate)?.tree });

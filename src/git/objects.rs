@@ -250,7 +250,7 @@ impl Repo {
     }
 
     /// Makes the objects written so far durable.
-    pub(super) fn sync_objects(&self) -> Result<()> {
+    pub fn sync_objects(&self) -> Result<()> {
         let files: BTreeSet<_> = self.unsynced.take().into_iter().collect();
         let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors().skip(1).take(2)).collect();
         files.iter().map(PathBuf::as_path).chain(folders.into_iter().rev()).try_for_each(super::sync_unless_packed)

@@ -143,6 +143,12 @@ impl Worktree<'_> {
         self.git(["checkout-index", "--all", "--quiet", "--index"])?.output().map(drop)
     }
 
+    /// Where its registration says that HEAD is, when its folder is gone.
+    pub fn head_without_folder(&self) -> Result<Option<Oid>> {
+        let Some((folder, _)) = self.repo.registrations().find(|(_, path)| path.as_ref() == Some(&self.path)) else { return Ok(None) };
+        self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()))
+    }
+
     pub fn head(&self) -> Result<Oid> {
         let head = self.registration().and_then(|folder| std::fs::read_to_string(folder.join("HEAD")).ok());
         let known = match head.as_deref().filter(|_| !self.repo.reftable).map(str::trim_end) {

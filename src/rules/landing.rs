@@ -16,6 +16,14 @@ pub enum Landing {
     Conflict { tip: Oid, paths: Vec<String> },
 }
 
+impl Landing {
+    pub fn tip(&self) -> Oid {
+        match self {
+            Self::Clean(Proposal { tip, .. }) | Self::Conflict { tip, .. } => *tip,
+        }
+    }
+}
+
 /// The first thing that stands between a proposal and the base.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Obstacle {

@@ -25,8 +25,12 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     /// Adds a step, or refuses it and stays as it was.
     pub fn push(&mut self, step: Step) -> Result<()> {
+        self.push_all([step])
+    }
+
+    pub fn push_all(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
         let mut event = self.event.clone();
-        event.steps.push(step);
+        event.steps.extend(steps);
         rules::refuse_under_hold_on_all(&event, self.hold_on_all.as_ref())?;
         self.task = Some(rules::apply(self.previous.as_ref().map(|stored| &stored.task), &event, self.judge.facts)?);
         self.event = event;
@@ -86,6 +90,14 @@ impl Store {
         };
         let expected = previous.as_ref().map(|stored| stored.head);
         Ok(Draft { judge, hold_on_all, previous, event, task: None, control, expected })
+    }
+
+    /// Judges the draft again on the newest tips, after a fetch.
+    pub fn catch_up<'a>(&self, draft: &mut Draft<'a>) -> Result<()> {
+        let (tip, authority) = (self.tip(&draft.task().contract.base)?, self.authority()?);
+        draft.judge = Judge::new(draft.judge.facts, rules::Seat { tip, authority, actor: self.actor(authority)?, ..draft.judge.seat.clone() })?;
+        (draft.event.policy, draft.event.authority, draft.event.actor) = (tip, authority, draft.judge.seat.actor.clone());
+        if draft.is_empty() { Ok(()) } else { draft.push_all([]) }
     }
 
     /// Writes the draft's commit, and goes on from it. Both then land in one swap.

@@ -2,7 +2,7 @@
 
 use super::{Alongside, Draft, Remote, Scope, Store, Stored};
 use crate::git::Update;
-use crate::model::{Code, Error, Oid, Result};
+use crate::model::{Code, Error, Oid, Phase, Result};
 use crate::process::fault;
 
 impl Store {
@@ -15,12 +15,19 @@ impl Store {
         alongside: &Alongside<'_>,
     ) -> Result<bool> {
         let task = &stored.task;
-        let branches: Vec<_> = alongside.refs.iter().cloned().chain(self.branch_update(draft)?).collect();
+        let mut branches: Vec<_> = alongside.refs.iter().cloned().chain(self.branch_update(draft)?).collect();
         let there = Update { name: remote.name_for(&own.name), ..own.clone() };
         // The user's pre-push hook is for code, and may be what uploads its large files.
         let with_code = branches.iter().any(|update| update.new.is_some());
         let updates: Vec<_> = branches.iter().cloned().chain([there]).collect();
-        let Err(error) = self.repo().push(&remote.name, &updates, with_code, alongside.lock) else {
+        let mut pushed = self.repo().push(&remote.name, &updates, with_code, alongside.lock);
+        let refused = |error: &Error| error.code == Code::RemoteRefused && !error.facts.iter().any(|fact| fact.contains("stale info"));
+        if !branches.is_empty() && !with_code && pushed.as_ref().is_err_and(refused) {
+            // A host that deletes no branch must not keep the task from ending.
+            pushed = self.repo().push(&remote.name, &updates[branches.len()..], false, alongside.lock);
+            branches.clear();
+        }
+        let Err(error) = pushed else {
             fault::point("after-push");
             // If a fetch of ours was quicker, these refs are already there or further.
             self.repo().swap(std::slice::from_ref(own))?;
@@ -53,15 +60,19 @@ impl Store {
         error.next("if the host takes only branches, set `ref-prefix = \"refs/heads/progression\"` in the policy")
     }
 
-    /// Shows new work on the remote as a branch. Commits that someone else pushed there are left alone.
+    /// Shows new work on the remote as a branch, and deletes that at the end. Commits that someone else pushed there are left alone.
     fn branch_update(&self, draft: &Draft<'_>) -> Result<Option<Update>> {
         let (task, previous) = (draft.task(), draft.previous.as_ref().map(|stored| &stored.task.record));
+        let branch = task.shared_branch();
+        let old = self.repo().read_ref(&self.tracking_ref(&branch))?;
+        if task.record.phase == Phase::Done {
+            let ours = old.is_some() && old == task.record.work && task.record.adopted.is_none();
+            return Ok(ours.then(|| Update { name: branch.full(), old, new: None }));
+        }
         let pushed = previous.and_then(|record| record.work);
         let fresh =
             |work: &Oid| Some(*work) != pushed && Some(*work) != task.record.start && !task.record.phase.has_ended();
         let Some(work) = task.record.work.filter(fresh) else { return Ok(None) };
-        let branch = task.shared_branch();
-        let old = self.repo().read_ref(&self.tracking_ref(&branch))?;
         let ours = old == pushed || old.map_or(Ok(true), |old| self.repo().contains(work, old))?;
         Ok((ours && old != Some(work)).then(|| Update { name: branch.full(), old, new: Some(work) }))
     }

@@ -1,0 +1,87 @@
+//! Moves a local base branch together with the checkouts that have it.
+//!
+//! The files move while git holds the ref's lock. A journal lets the next mover undo a move that
+//! died after the files and before the ref.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use super::Attempt;
+use crate::git::Update;
+use crate::model::{Branch, Code, Digest, Error, Fault, Oid, Result};
+use crate::process::{Lock, disk, fault};
+use crate::store::Store;
+
+/// The sole right, among our processes, to move one branch.
+pub struct Mover<'a> {
+    store: &'a Store,
+    branch: &'a Branch,
+    journal: PathBuf,
+    lock: Lock,
+}
+
+impl<'a> Mover<'a> {
+    /// Waits its turn, and undoes what a dead mover left.
+    pub fn new(store: &'a Store, branch: &'a Branch) -> Attempt<Self> {
+        let journal = store.repo().state_dir().join("bases").join(Digest::of_bytes(branch.as_str()).short());
+        let mover = Self { store, branch, lock: Lock::take(journal.with_extension("lock"))?, journal };
+        mover.undo()?;
+        Ok(mover)
+    }
+
+    fn undo(&self) -> Attempt<()> {
+        let Ok(journal) = std::fs::read_to_string(&self.journal) else { return Ok(()) };
+        let repo = self.store.repo();
+        if let Some((from, to)) = journal.split_once(' ').and_then(|(from, to)| from.parse::<Oid>().ok().zip(to.parse().ok()))
+            && repo.read_ref_surely(&self.branch.full())? == Some(from)
+        {
+            for path in repo.checkouts_of(self.branch)? {
+                repo.worktree(path, Some(&self.lock)).carry_back(from, to).map_err(obstructed)?;
+            }
+        }
+        Ok(disk::remove_all(&self.journal)?)
+    }
+
+    /// `swap` moves the ref, and calls what it is given while the ref is locked.
+    pub fn advance(&self, from: Oid, to: Oid, swap: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<bool>) -> Attempt<bool> {
+        let repo = self.store.repo();
+        let refused = Cell::new(false);
+        let carry = || {
+            for (done, path) in repo.checkouts_of(self.branch)?.into_iter().enumerate() {
+                disk::write_atomic(&self.journal, format!("{from} {to}"))?;
+                if let Err(error) = repo.worktree(path, Some(&self.lock)).carry(from, to) {
+                    // Git looks before it writes, so a refusal has changed nothing.
+                    if done == 0 && !error.facts.iter().any(|fact| fact.contains("unable to")) {
+                        disk::remove_all(&self.journal)?;
+                    }
+                    refused.set(true);
+                    return Err(error);
+                }
+            }
+            fault::point("files-moved");
+            Ok(())
+        };
+        let swapped = swap(&carry);
+        if swapped == Ok(true) { disk::remove_all(&self.journal)? } else { self.undo()? }
+        swapped.map_err(|error| if refused.get() { obstructed(error) } else { error.into() })
+    }
+}
+
+fn obstructed(error: Error) -> super::Halt {
+    if error.code != Code::Git {
+        return error.into();
+    }
+    Fault::BaseCheckout.with(if error.facts.is_empty() { vec![error.message] } else { error.facts }).into()
+}
+
+/// Fast-forwards the local base to the remote's, if it has no commits of its own.
+pub fn follow(store: &Store, branch: &Branch) -> Attempt<()> {
+    let mover = Mover::new(store, branch)?;
+    let (repo, to) = (store.repo(), store.tip(branch)?);
+    if let Some(from) = repo.read_ref(&branch.full())?.filter(|from| *from != to)
+        && repo.contains(to, from)?
+    {
+        mover.advance(from, to, |carry| repo.swap_around(&[Update { name: branch.full(), old: Some(from), new: Some(to) }], carry))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,216 @@
+//! The checkouts that the tool owns, in which checks, verifiers and publications run.
+//!
+//! They are reused, since a reset costs far less than a new one. One that cannot be proved quiet
+//! and exact is set aside with its contents.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::shell::Site;
+use super::{Attempt, Halt, Scene, environment, ports};
+use crate::git::Worktree;
+use crate::model::{AtPath, Fault, Glob, Oid, Result};
+use crate::process::{self, Job, JobState, Lock, disk};
+use crate::store::Store;
+
+const MARK: &str = "git progression is making this gate checkout";
+/// In a user's folder: what its commands changed in tracked files. Written even if empty.
+const PATCH: &str = "changes.patch";
+
+/// One checkout, and the sole right to use it.
+pub struct Checkout<'a> {
+    store: &'a Store,
+    /// Our notes on it.
+    notes: PathBuf,
+    path: PathBuf,
+    lock: Lock,
+}
+
+/// Who has it, written before any command runs there and removed once they are known to be gone.
+#[derive(Serialize, Deserialize)]
+struct User {
+    /// The intent's folder, under the artifact folders.
+    dir: PathBuf,
+    commit: Oid,
+}
+
+impl User {
+    fn of(notes: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(notes.join("user")).ok()?).ok()
+    }
+}
+
+impl<'a> Checkout<'a> {
+    fn numbered(store: &'a Store, number: &str) -> Result<Option<Self>> {
+        let notes = store.repo().state_dir().join("checkouts").join(number);
+        let path = store.worktrees_dir().join("_gate").join(number);
+        Ok(Lock::try_take(notes.join("lock"))?.map(|lock| Self { store, notes, path, lock }))
+    }
+
+    /// A checkout that is exactly `commit`, with its environment ready.
+    pub(super) fn of(scene: &Scene<'a>, commit: Oid, base: Oid) -> Attempt<(Self, Site)> {
+        for number in 0.. {
+            let Some(checkout) = Self::numbered(scene.store, &number.to_string())? else { continue };
+            if checkout.see_off_user()? {
+                let site = Site { path: checkout.path.clone(), port: ports::of(scene.store, &checkout.notes)?, base, head: commit };
+                checkout.make_ready(scene, &site)?;
+                return Ok((checkout, site));
+            }
+        }
+        unreachable!("there are more numbers than checkouts")
+    }
+
+    fn worktree(&self) -> Worktree<'_> {
+        self.store.repo().worktree(&self.path, Some(&self.lock))
+    }
+
+    fn index(&self) -> PathBuf {
+        self.notes.join("index")
+    }
+
+    fn make_ready(&self, scene: &Scene<'_>, site: &Site) -> Attempt<()> {
+        let settings = &scene.judge.policy.environment;
+        let dir = scene.dir.strip_prefix(self.store.artifacts_root()).unwrap_or(&scene.dir).to_owned();
+        let note = serde_json::to_vec(&User { dir, commit: site.head }).expect("our paths are text");
+        disk::remove_all(scene.dir.join(PATCH))?;
+        disk::write_atomic(self.notes.join("user"), note)?;
+        let reused = self.is_reusable(scene) && self.reset(scene, site).is_ok();
+        if !reused {
+            process::interrupt::check()?;
+            // A reset that failed has left things in a state that nobody knows.
+            if self.is_reusable(scene) { self.set_aside()? } else { self.discard(scene, site)? }
+            let (worktree, mark) = (self.worktree(), format!("{MARK} {}", self.path.display()));
+            worktree.unregister(&mark)?;
+            worktree.add(&["--no-checkout", "--detach", &site.head.to_string()], &mark)?;
+            worktree.force(site.head, &self.index(), &[])?;
+            worktree.unlock()?;
+            environment::copy(scene, &self.path, true)?;
+        }
+        environment::run(scene, site, "prepare", &settings.prepare)?;
+        if (settings.prepare.is_some() || settings.reset.is_some()) && !self.changes(site.head)?.is_empty() {
+            return Err(Fault::Environment.with(["prepare or reset changed tracked files"]).into());
+        }
+        Ok(())
+    }
+
+    fn is_reusable(&self, scene: &Scene<'_>) -> bool {
+        let worktree = self.worktree();
+        // Git's clean does not reach into submodules.
+        let plain = !self.path.join(".gitmodules").exists();
+        plain && !is_single_use(scene) && self.index().exists() && worktree.relink() && worktree.lock_reason().is_none()
+    }
+
+    fn reset(&self, scene: &Scene<'_>, site: &Site) -> Attempt<()> {
+        let settings = &scene.judge.policy.environment;
+        let keep: Vec<_> = settings.cache.iter().map(Glob::to_string).collect();
+        self.worktree().force(site.head, &self.index(), &keep)?;
+        environment::copy(scene, &self.path, true)?;
+        environment::run(scene, site, "reset", &settings.reset)
+    }
+
+    /// How the tracked files now differ from `commit`.
+    pub(super) fn changes(&self, commit: Oid) -> Result<Vec<u8>> {
+        self.worktree().patch(commit, &self.index())
+    }
+
+    /// Ends the use. `changes` are those that the caller has just read, if it has.
+    pub(super) fn release(self, scene: &Scene<'_>, site: &Site, changes: Option<&[u8]>) -> Attempt<()> {
+        changes.map_or(Ok(()), |changes| disk::write_atomic(scene.dir.join(PATCH), changes))?;
+        if self.see_off_user()? && is_single_use(scene) {
+            self.discard(scene, site)?;
+        }
+        Ok(())
+    }
+
+    /// Saves what the last user changed, and sets the checkout aside unless their children are
+    /// proved gone. False while one of their commands still runs.
+    fn see_off_user(&self) -> Result<bool> {
+        let Some(user) = User::of(&self.notes) else { return Ok(true) };
+        let dir = self.store.artifacts_root().join(&user.dir);
+        let mut quiet = dir.exists();
+        for job in Job::all_under(&dir) {
+            match job.state()? {
+                JobState::Running => return Ok(false),
+                JobState::Lost => quiet = false,
+                JobState::Exited(exit) => quiet &= !exit.strays,
+                JobState::NotStarted => {}
+            }
+        }
+        if dir.exists() && !dir.join(PATCH).exists() {
+            // A checkout that git can no longer read has been changed, whatever was done to it.
+            let changes = self.changes(user.commit).unwrap_or_else(|error| error.message.into_bytes());
+            disk::write_atomic(dir.join(PATCH), changes)?;
+        }
+        if !quiet {
+            self.set_aside()?;
+        }
+        disk::remove_all(self.notes.join("user")).map(|()| true)
+    }
+
+    fn set_aside(&self) -> Result<()> {
+        self.forget()?;
+        let aside = self.path.with_extension(format!("aside-{}", process::random()));
+        disk::if_present(std::fs::rename(&self.path, &aside)).at(&self.path)?;
+        disk::remove_all(aside.join(".git"))
+    }
+
+    fn discard(&self, scene: &Scene<'_>, site: &Site) -> Attempt<()> {
+        if self.index().exists() && self.path.exists() {
+            match environment::run(scene, site, "teardown", &scene.judge.policy.environment.teardown) {
+                Err(Halt::Fault(_)) => return Ok(self.set_aside()?),
+                done => done?,
+            }
+        }
+        self.forget()?;
+        Ok(disk::remove_all(&self.path)?)
+    }
+
+    fn forget(&self) -> Result<()> {
+        disk::remove_all(self.index())?;
+        self.worktree().unregister(&format!("{MARK} {}", self.path.display()))
+    }
+}
+
+/// With a `teardown` and no `reset`, nothing can undo what one use leaves behind.
+fn is_single_use(scene: &Scene<'_>) -> bool {
+    let settings = &scene.judge.policy.environment;
+    settings.teardown.is_some() && settings.reset.is_none()
+}
+
+fn numbers(store: &Store) -> impl Iterator<Item = String> {
+    let all = std::fs::read_dir(store.repo().state_dir().join("checkouts")).into_iter().flatten().flatten();
+    all.filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+/// What the commands of the scene changed in tracked files, after they have ended. `None` if that cannot be told.
+pub(super) fn changes_by(scene: &Scene<'_>) -> Result<Option<Vec<u8>>> {
+    let uses = |notes: &Path| User::of(notes).is_some_and(|user| scene.dir.ends_with(user.dir));
+    for number in numbers(scene.store) {
+        let notes = scene.store.repo().state_dir().join("checkouts").join(&number);
+        // Whoever has the checkout now sees us off first.
+        process::poll(|| match uses(&notes).then(|| Checkout::numbered(scene.store, &number)).transpose()? {
+            Some(Some(checkout)) => checkout.see_off_user().map(|_| Some(())),
+            Some(None) => Ok(None),
+            None => Ok(Some(())),
+        })?;
+    }
+    let path = scene.dir.join(PATCH);
+    disk::if_present(std::fs::read(&path)).at(&path)
+}
+
+/// Removes the checkouts that nobody is using, and counts them.
+pub fn remove_idle(scene: &Scene<'_>) -> Attempt<usize> {
+    let mut removed = 0;
+    for number in numbers(scene.store) {
+        let Some(checkout) = Checkout::numbered(scene.store, &number)? else { continue };
+        if checkout.see_off_user()? && checkout.path.exists() {
+            let (port, tip) = (ports::of(scene.store, &checkout.notes)?, scene.judge.seat.tip);
+            let site = Site { path: checkout.path.clone(), port, base: tip, head: tip };
+            checkout.discard(scene, &site)?;
+            ports::release(scene.store, &checkout.notes)?;
+            removed += 1;
+        }
+    }
+    Ok(removed)
+}

@@ -1,0 +1,139 @@
+//! Makes a task's worktree, and repairs it without deleting anyone's files.
+
+use std::path::{Path, PathBuf};
+
+use super::shell::Site;
+use super::{ReadBack, Scene, ports, removal};
+use crate::git::{Update, Worktree};
+use crate::model::{AtPath, Branch, Code, Oid, Outcome, Owner, Result, Task, TaskId};
+use crate::process::{disk, fault};
+use crate::store::Store;
+
+/// A branch for the task's next generation, whose name and worktree nobody uses.
+pub fn free_branch(store: &Store, id: &TaskId, generation: u32) -> Result<Branch> {
+    for branch in [None].into_iter().chain((generation.max(1)..).map(Some)).map(|n| Branch::of_task(id, n)) {
+        if in_the_way(store, &branch)?.is_none() {
+            return Ok(branch);
+        }
+    }
+    unreachable!("there are more names than branches")
+}
+
+/// What stands where a task's branch or worktree would go.
+pub fn in_the_way(store: &Store, branch: &Branch) -> Result<Option<String>> {
+    let path = store.worktrees_dir().join(branch.as_str().trim_start_matches("task/"));
+    Ok(if store.repo().read_ref(&branch.full())?.is_some() {
+        Some(format!("the branch {branch}"))
+    } else {
+        (!removal::is_hollow(&path)).then(|| path.display().to_string())
+    })
+}
+
+/// The reason with which a worktree is locked while it is half made.
+pub(super) fn mark(task: &Task) -> String {
+    format!("git progression is making this worktree ({}-{})", task.record.admission.uid, task.record.generation)
+}
+
+pub(super) fn locate<'a>(scene: &Scene<'a>) -> Result<(Worktree<'a>, &'a Owner)> {
+    let (task, id) = (scene.task, scene.task.id());
+    let found = scene.store.worktree_path(task).zip(task.record.owner.as_ref());
+    let (path, owner) = found.ok_or_else(|| {
+        Code::NoWorktree.error(format!("{id} has no worktree in this clone")).next(format!("git progression status {id}"))
+    })?;
+    Ok((scene.store.repo().worktree(path, scene.lock), owner))
+}
+
+pub(super) fn read_back(scene: &Scene<'_>) -> ReadBack {
+    match locate(scene) {
+        Ok((worktree, _)) if is_whole(scene.task, &worktree) => ReadBack::Applied(Outcome::Applied),
+        _ => ReadBack::NotApplied,
+    }
+}
+
+fn is_whole(task: &Task, worktree: &Worktree<'_>) -> bool {
+    worktree.relink() && worktree.lock_reason() != Some(mark(task))
+}
+
+/// The task's worktree, made again if its folder or its registration is gone.
+pub fn ensure<'a>(scene: &Scene<'a>) -> Result<Worktree<'a>> {
+    make(scene, scene.task.record.work.unwrap_or(scene.judge.seat.tip))
+}
+
+pub(super) fn site(scene: &Scene<'_>) -> Result<Site> {
+    let worktree = ensure(scene)?;
+    let port = ports::of(scene.store, &scene.store.artifacts(scene.task))?;
+    Ok(Site { port, base: scene.judge.seat.tip, head: worktree.head()?, path: worktree.path })
+}
+
+/// `head` is where the branch starts, if it does not exist.
+pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
+    let (worktree, owner) = locate(scene)?;
+    if is_whole(scene.task, &worktree) {
+        return Ok(worktree);
+    }
+    let (repo, mark, path) = (scene.store.repo(), mark(scene.task), &worktree.path);
+    if repo.read_ref(&owner.branch.full())?.is_none() {
+        repo.swap(&[Update { name: owner.branch.full(), old: None, new: Some(head) }])?;
+    }
+    let link = scene.store.worktree_link(scene.task);
+    let half_made = link.with_extension("making");
+    disk::remove_all(&link)?;
+    std::os::unix::fs::symlink(path, &link).at(&link)?;
+    worktree.unregister(&mark)?;
+    if path.join(".git").is_dir() {
+        return Err(Code::InTheWay.error(format!("{} is another repository", path.display())).next("move it away"));
+    }
+    if removal::is_hollow(path) {
+        removal::prune_empty_folders(path, Some(path));
+        disk::write_atomic(&half_made, "")?;
+        worktree.add(&[owner.branch.as_str()], &mark)?;
+    } else {
+        worktree.add_around_files(&owner.branch, &mark)?;
+        if half_made.exists() {
+            finish_checkout(scene, &worktree)?;
+        }
+    }
+    fault::point("worktree-added");
+    disk::remove_all(&half_made)?;
+    worktree.unlock()?;
+    Ok(worktree)
+}
+
+/// A checkout that was cut short can leave a truncated file, which must not pass for an edit.
+fn finish_checkout(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<()> {
+    let dirt = worktree.dirt()?;
+    let tracked: std::collections::HashSet<&Path> = dirt.tracked.iter().map(PathBuf::as_path).collect();
+    for path in dirt.changed.iter().filter(|path| tracked.contains(path.as_path())) {
+        removal::salvage(&worktree.path, path, &scene.store.salvage_dir(scene.task.id()))?;
+    }
+    worktree.restore_missing()
+}
+
+/// Commits what is uncommitted in the worktree, and gives its HEAD.
+pub fn commit_all(scene: &Scene<'_>, author: &crate::git::Identity, message: &str) -> Result<Oid> {
+    let worktree = ensure(scene)?;
+    worktree.commit_all(author, message, &ours_in(scene, &worktree)?)?;
+    worktree.head()
+}
+
+/// What keeps the worktree from being clean. What the environment put there does not.
+pub fn uncommitted(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<Vec<PathBuf>> {
+    let dirt = worktree.dirt()?;
+    let own = dirt.untracked.into_iter().filter(|path| !is_environment(scene, path));
+    Ok(dirt.changed.into_iter().chain(dirt.deleted).chain(own).collect())
+}
+
+/// The untracked files that the environment put in the worktree, though nothing ignores them.
+fn ours_in(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<Vec<PathBuf>> {
+    let environment = &scene.judge.policy.environment;
+    if environment.copy.is_empty() && environment.cache.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(worktree.dirt()?.untracked.into_iter().filter(|path| is_environment(scene, path)).collect())
+}
+
+pub(super) fn is_environment(scene: &Scene<'_>, path: &Path) -> bool {
+    let environment = &scene.judge.policy.environment;
+    crate::model::Glob::any(&environment.cache, path.as_os_str().as_encoded_bytes())
+        || environment.copy.iter().any(|copied| path.starts_with(copied.as_str()))
+}

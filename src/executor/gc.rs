@@ -1,0 +1,78 @@
+//! Upkeep: archives old tasks and removes what can be made again.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Executor;
+use crate::effects::{self, Halt, checkout};
+use crate::model::{Code, Result};
+use crate::process::{Lock, disk};
+use crate::store::Store;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub archived: usize,
+    pub logs: usize,
+    pub checkouts: usize,
+    /// Salvaged files and set-aside checkouts: removed if asked for, and otherwise still there.
+    pub salvaged: usize,
+}
+
+impl Executor<'_> {
+    /// Archives the tasks that ended more than `age` ago.
+    pub fn collect(&self, store: &Store, age: Duration, salvaged_too: bool) -> Result<Collected> {
+        let mut collected = Collected::default();
+        let tasks = store.list(false)?.tasks;
+        let cutoff = jiff::Timestamp::now().checked_sub(age).unwrap_or(jiff::Timestamp::MIN);
+        let old = tasks.iter().filter(|task| task.phase.has_ended() && task.updated_at <= cutoff);
+        let old: Vec<_> = old.map(|task| (task.id.clone(), task.head)).collect();
+        store.fold(&old)?;
+        collected.archived = old.len();
+
+        // A teardown needs some task to name in its environment.
+        if let Some(any) = tasks.first().cloned().or(store.list(true)?.tasks.pop()) {
+            let mut task = store.at(any.head)?.task;
+            task.contract.base = store.default_branch()?.clone();
+            collected.checkouts = match self.with_scene(store, &task, "gc", None, checkout::remove_idle)? {
+                Ok(removed) => removed,
+                Err(Halt::Error(error)) => return Err(error),
+                Err(Halt::Fault(cause)) => return Err(Code::Io.error(cause.message())),
+            };
+        }
+
+        let open: HashSet<_> = tasks.iter().filter(|task| !task.phase.has_ended()).map(|task| task.id.as_str()).collect();
+        for folder in children(&store.artifacts_root()) {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let id = name.rsplit_once('-').filter(|(id, _)| !open.contains(id)).and_then(|(id, _)| id.parse().ok());
+            let ended = id.and_then(|id| store.find(&id).ok()?).filter(|stored| stored.task.record.phase.has_ended());
+            if let Some(stored) = ended.filter(|stored| !Lock::is_held(store.executor_lock(&stored.task)))
+                && effects::running_job(&folder)?.is_none()
+            {
+                // The worktree of an abandoned task keeps its port.
+                if store.worktree_path(&stored.task).is_none_or(|path| !path.exists()) {
+                    effects::ports::release(store, &folder)?;
+                }
+                disk::remove_all(&folder)?;
+                collected.logs += 1;
+            }
+        }
+        disk::remove_all(store.repo().state_dir().join("census"))?;
+
+        let worktrees = store.worktrees_dir();
+        let aside = children(&worktrees.join("_gate")).filter(|path| path.extension().is_some());
+        for path in children(&worktrees.join("_salvage")).chain(aside) {
+            collected.salvaged += 1;
+            if salvaged_too {
+                disk::remove_all(&path)?;
+            }
+        }
+        store.repo().pack_refs()?;
+        Ok(collected)
+    }
+}
+
+fn children(folder: &std::path::Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}

@@ -32,7 +32,8 @@ impl<'a> Mover<'a> {
     fn undo(&self) -> Attempt<()> {
         let Ok(journal) = std::fs::read_to_string(&self.journal) else { return Ok(()) };
         let repo = self.store.repo();
-        if let Some((from, to)) = journal.split_once(' ').and_then(|(from, to)| from.parse::<Oid>().ok().zip(to.parse().ok()))
+        if let Some((from, to)) =
+            journal.split_once(' ').and_then(|(from, to)| from.parse::<Oid>().ok().zip(to.parse().ok()))
             && repo.read_ref_surely(&self.branch.full())? == Some(from)
         {
             for path in repo.checkouts_of(self.branch)? {
@@ -43,7 +44,12 @@ impl<'a> Mover<'a> {
     }
 
     /// `swap` moves the ref, and calls what it is given while the ref is locked.
-    pub fn advance(&self, from: Oid, to: Oid, swap: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<bool>) -> Attempt<bool> {
+    pub fn advance(
+        &self,
+        from: Oid,
+        to: Oid,
+        swap: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<bool>,
+    ) -> Attempt<bool> {
         let repo = self.store.repo();
         let refused = Cell::new(false);
         let carry = || {
@@ -62,7 +68,11 @@ impl<'a> Mover<'a> {
             Ok(())
         };
         let swapped = swap(&carry);
-        if swapped == Ok(true) { disk::remove_all(&self.journal)? } else { self.undo()? }
+        if swapped == Ok(true) {
+            disk::remove_all(&self.journal)?
+        } else {
+            self.undo()?
+        }
         swapped.map_err(|error| if refused.get() { obstructed(error) } else { error.into() })
     }
 }
@@ -81,7 +91,9 @@ pub fn follow(store: &Store, branch: &Branch) -> Attempt<()> {
     if let Some(from) = repo.read_ref(&branch.full())?.filter(|from| *from != to)
         && repo.contains(to, from)?
     {
-        mover.advance(from, to, |carry| repo.swap_around(&[Update { name: branch.full(), old: Some(from), new: Some(to) }], carry))?;
+        mover.advance(from, to, |carry| {
+            repo.swap_around(&[Update { name: branch.full(), old: Some(from), new: Some(to) }], carry)
+        })?;
     }
     Ok(())
 }

@@ -23,7 +23,11 @@ pub fn probe(scene: &Scene<'_>, name: &Name) -> Attempt<Outcome> {
     let (channel, timeout) = settings(scene, name)?;
     let (checkout, site) = landed_checkout(scene)?;
     (scene.say)(&format!("asking channel {name}"));
-    let job = scene.start("confirm", scene.shell(&site, "confirm", channel.confirm.as_deref().unwrap_or("exit 2"))?, timeout)?;
+    let job = scene.start(
+        "confirm",
+        scene.shell(&site, "confirm", channel.confirm.as_deref().unwrap_or("exit 2"))?,
+        timeout,
+    )?;
     let exit = shell::finish(&job)?;
     checkout.release(scene, &site, None)?;
     match exit.code() {
@@ -47,6 +51,7 @@ pub fn publish(scene: &Scene<'_>, name: &Name) -> Attempt<Outcome> {
 
 /// However it ended, a publication that may have started is not made again. Its channel is asked.
 pub fn read_back(scene: &Scene<'_>, _name: &Name) -> Attempt<ReadBack> {
-    let never_started = scene.dir.exists() && matches!(Job::at(scene.dir.join("publish")).state()?, JobState::NotStarted);
+    let never_started =
+        scene.dir.exists() && matches!(Job::at(scene.dir.join("publish")).state()?, JobState::NotStarted);
     Ok(if never_started { ReadBack::NotApplied } else { ReadBack::Applied(Outcome::Applied) })
 }

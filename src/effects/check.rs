@@ -31,26 +31,40 @@ pub(super) fn start<'a>(scene: &Scene<'_>, site: &Site, cell: &'a Cell<'a>) -> R
     let report = check.junit.as_ref().map(|junit| folder.join(junit.as_str()));
     if let Some(report) = &report {
         // A report from an earlier run, or one that was committed, never counts.
-        let inside = report.parent().and_then(|parent| parent.canonicalize().ok()).is_some_and(|parent| parent.starts_with(&site.path));
+        let inside = report
+            .parent()
+            .and_then(|parent| parent.canonicalize().ok())
+            .is_some_and(|parent| parent.starts_with(&site.path));
         if inside {
             disk::if_present(std::fs::remove_file(report)).at(report)?;
         }
     }
     let mut command = scene.shell(site, "check", &check.run)?;
-    command.current_dir(&folder).env("PWD", &folder).envs(cell.variables.iter().map(|(name, value)| (name.as_str(), value)));
-    Ok(Running { cell, job: scene.start(cell.name.as_str(), command, check.timeout())?, report: report.filter(|report| !report.exists()) })
+    command
+        .current_dir(&folder)
+        .env("PWD", &folder)
+        .envs(cell.variables.iter().map(|(name, value)| (name.as_str(), value)));
+    Ok(Running {
+        cell,
+        job: scene.start(cell.name.as_str(), command, check.timeout())?,
+        report: report.filter(|report| !report.exists()),
+    })
 }
 
 impl Running<'_> {
     pub(super) fn finish(self) -> Attempt<Finished> {
         let exit = shell::finish(&self.job)?;
-        let readable = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MOST_REPORT_BYTES);
+        let readable = |path: &PathBuf| {
+            path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MOST_REPORT_BYTES)
+        };
         let census = self.report.filter(readable).and_then(|path| Census::parse(&std::fs::read(path).ok()?).ok());
         let ending = match (&exit.status, &census) {
             (Status::TimedOut, _) => Ending::TimedOut,
             _ if !exit.success() => Ending::Failed,
             (_, Some(census)) if census.failed() > 0 => Ending::Failed,
-            _ if self.cell.check.junit.is_some() && census.as_ref().is_none_or(|census| census.ran() == 0) => Ending::NoTests,
+            _ if self.cell.check.junit.is_some() && census.as_ref().is_none_or(|census| census.ran() == 0) => {
+                Ending::NoTests
+            }
             _ => Ending::Passed,
         };
         let result = CheckResult {

@@ -53,7 +53,12 @@ impl<'a> Checkout<'a> {
         for number in 0.. {
             let Some(checkout) = Self::numbered(scene.store, &number.to_string())? else { continue };
             if checkout.see_off_user()? {
-                let site = Site { path: checkout.path.clone(), port: ports::of(scene.store, &checkout.notes)?, base, head: commit };
+                let site = Site {
+                    path: checkout.path.clone(),
+                    port: ports::of(scene.store, &checkout.notes)?,
+                    base,
+                    head: commit,
+                };
                 checkout.make_ready(scene, &site)?;
                 return Ok((checkout, site));
             }
@@ -79,7 +84,11 @@ impl<'a> Checkout<'a> {
         if !reused {
             process::interrupt::check()?;
             // A reset that failed has left things in a state that nobody knows.
-            if self.is_reusable(scene) { self.set_aside()? } else { self.discard(scene, site)? }
+            if self.is_reusable(scene) {
+                self.set_aside()?
+            } else {
+                self.discard(scene, site)?
+            }
             let (worktree, mark) = (self.worktree(), format!("{MARK} {}", self.path.display()));
             worktree.unregister(&mark)?;
             worktree.add(&["--no-checkout", "--detach", &site.head.to_string()], &mark)?;

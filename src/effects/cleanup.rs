@@ -60,12 +60,19 @@ fn remove_worktree(scene: &Scene<'_>, head: Oid) -> Attempt<()> {
     } else if let Some(tip) = worktree.head_without_folder()?
         && !is_kept(scene, tip, head)?
     {
-        return blocked([format!("the worktree's folder is gone, but its HEAD is at {}, which was not submitted", tip.short())]);
+        return blocked([format!(
+            "the worktree's folder is gone, but its HEAD is at {}, which was not submitted",
+            tip.short()
+        )]);
     }
     worktree.unregister(&worktree::mark(scene.task))?;
     // A shell that stands in the worktree keeps its folder.
     let standing = [std::env::var_os("PWD").map(PathBuf::from), std::env::current_dir().ok()];
-    let standing = standing.into_iter().flatten().filter_map(|dir| dir.canonicalize().ok()).find(|dir| dir.starts_with(&worktree.path));
+    let standing = standing
+        .into_iter()
+        .flatten()
+        .filter_map(|dir| dir.canonicalize().ok())
+        .find(|dir| dir.starts_with(&worktree.path));
     removal::prune_empty_folders(&worktree.path, standing.as_deref());
     Ok(ports::release(scene.store, &artifacts)?)
 }
@@ -82,14 +89,26 @@ fn inspect(scene: &Scene<'_>, worktree: &Worktree<'_>, head: Oid, begun: bool) -
     let dirt = worktree.dirt()?;
     let untracked = dirt.untracked.iter().filter(|path| !worktree::is_environment(scene, path));
     let deleted = dirt.deleted.iter().filter(|_| !begun);
-    let mut losses: Vec<_> = dirt.changed.iter().chain(untracked).chain(deleted).map(|path| format!("{} is not committed", path.display())).collect();
+    let mut losses: Vec<_> = dirt
+        .changed
+        .iter()
+        .chain(untracked)
+        .chain(deleted)
+        .map(|path| format!("{} is not committed", path.display()))
+        .collect();
     let submodules = checked_out_submodules(scene, &worktree.path, &dirt)?;
     for (submodule, inside) in &submodules {
         let name = submodule.path.strip_prefix(&worktree.path).unwrap_or(&submodule.path).display();
         if submodule.has_unshared_commits()? {
             losses.push(format!("the submodule {name} has a commit that exists nowhere else"));
         }
-        losses.extend(inside.changed.iter().chain(&inside.untracked).map(|path| format!("{name}/{} is not committed", path.display())));
+        losses.extend(
+            inside
+                .changed
+                .iter()
+                .chain(&inside.untracked)
+                .map(|path| format!("{name}/{} is not committed", path.display())),
+        );
     }
     let in_use: Vec<_> = submodules.into_iter().map(|(submodule, _)| submodule.path).collect();
     if !begun {
@@ -115,11 +134,19 @@ fn checked_out_submodules<'a>(scene: &Scene<'a>, top: &Path, dirt: &Dirt) -> Res
 fn empty(scene: &Scene<'_>, worktree: &Worktree<'_>, dirt: &Dirt) -> Attempt<()> {
     let (store, top) = (scene.store, &worktree.path);
     let environment = &scene.judge.policy.environment;
-    let sweep = Sweep { worktree: top, environment, main: store.repo().main_worktree(), salvage: store.salvage_dir(scene.task.id()) };
+    let sweep = Sweep {
+        worktree: top,
+        environment,
+        main: store.repo().main_worktree(),
+        salvage: store.salvage_dir(scene.task.id()),
+    };
     let clear = |inner: &Path, dirt: &Dirt| {
         let within = inner.strip_prefix(top).unwrap_or(inner);
         dirt.ignored.iter().chain(&dirt.untracked).try_for_each(|path| sweep.clear(&within.join(path)))?;
-        dirt.tracked.iter().map(|path| inner.join(path)).try_for_each(|file| disk::if_present(std::fs::remove_file(&file)).map(drop).at(&file))
+        dirt.tracked
+            .iter()
+            .map(|path| inner.join(path))
+            .try_for_each(|file| disk::if_present(std::fs::remove_file(&file)).map(drop).at(&file))
     };
     for (submodule, inside) in checked_out_submodules(scene, top, dirt)? {
         clear(&submodule.path, &inside)?;
@@ -127,9 +154,15 @@ fn empty(scene: &Scene<'_>, worktree: &Worktree<'_>, dirt: &Dirt) -> Attempt<()>
     }
     clear(top, dirt)?;
     fault::point("files-removed");
-    let left: Vec<_> = std::fs::read_dir(top).at(top)?.flatten().filter(|entry| entry.file_name() != ".git" && !removal::is_hollow(&entry.path())).collect();
+    let left: Vec<_> = std::fs::read_dir(top)
+        .at(top)?
+        .flatten()
+        .filter(|entry| entry.file_name() != ".git" && !removal::is_hollow(&entry.path()))
+        .collect();
     if !left.is_empty() {
-        return blocked(left.iter().map(|entry| format!("{} has files that git does not account for", entry.file_name().display())));
+        return blocked(
+            left.iter().map(|entry| format!("{} has files that git does not account for", entry.file_name().display())),
+        );
     }
     Ok(disk::remove_all(top.join(".git"))?)
 }
@@ -141,6 +174,7 @@ fn delete_branch(scene: &Scene<'_>, head: Oid) -> Result<Option<String>> {
     if !repo.checkouts_of(branch)?.is_empty() {
         return Ok(Some(format!("{branch}, which is checked out elsewhere")));
     }
-    let deleted = is_kept(scene, tip, head)? && repo.swap(&[Update { name: branch.full(), old: Some(tip), new: None }])?;
+    let deleted =
+        is_kept(scene, tip, head)? && repo.swap(&[Update { name: branch.full(), old: Some(tip), new: None }])?;
     Ok((!deleted).then(|| format!("{branch}, which has commits that were not submitted")))
 }

@@ -8,7 +8,8 @@ use super::{Attempt, Halt, ReadBack, Scene, brief, running_job, worktree};
 use crate::git::Identity;
 use crate::model::agent::{self, Ending};
 use crate::model::{
-    Agent, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work, WorkReport, WorkStatus, Worker, text,
+    Agent, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work, WorkReport,
+    WorkStatus, Worker, text,
 };
 use crate::process::{Exit, Job, JobState, Launch, Status, disk, fault, find_program};
 use crate::store::Store;
@@ -46,7 +47,13 @@ pub fn perform(scene: &Scene<'_>, dispatch: &Uid, role: &Role) -> Attempt<Outcom
         command.env("GIT_AUTHOR_NAME", author.name).env("GIT_AUTHOR_EMAIL", author.email);
     }
     (scene.say)(&format!("the {role} worker is at work"));
-    job.start(Launch { command, stdin: Some(brief), timeout: worker.timeout(), durable: true, split_output: worker.agent.is_some() })?;
+    job.start(Launch {
+        command,
+        stdin: Some(brief),
+        timeout: worker.timeout(),
+        durable: true,
+        split_output: worker.agent.is_some(),
+    })?;
     fault::point("worker-started");
     job.wait()?;
     fault::point("worker-ended");
@@ -56,7 +63,9 @@ pub fn perform(scene: &Scene<'_>, dispatch: &Uid, role: &Role) -> Attempt<Outcom
     Ok(match read_back(scene, dispatch, role)? {
         ReadBack::Applied(outcome) => outcome,
         ReadBack::NotApplied => Outcome::NotApplied,
-        ReadBack::Running(_) => Outcome::Failed(Fault::WorkerLost.with(["its supervisor is gone, and it is still running"])),
+        ReadBack::Running(_) => {
+            Outcome::Failed(Fault::WorkerLost.with(["its supervisor is gone, and it is still running"]))
+        }
         ReadBack::Unknown(cause) => Outcome::Failed(cause),
     })
 }
@@ -101,9 +110,18 @@ fn require_program(scene: &Scene<'_>, site: &Site, word: &str) -> Attempt<()> {
     let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
     let builtin = || {
         let mut ask = Command::new("sh");
-        !word.contains('/') && ask.args(["-c", "command -v \"$0\"", word]).stdout(Stdio::null()).status().is_ok_and(|status| status.success())
+        !word.contains('/')
+            && ask
+                .args(["-c", "command -v \"$0\"", word])
+                .stdout(Stdio::null())
+                .status()
+                .is_ok_and(|status| status.success())
     };
-    if !plain || scene.store.repo().config("progression.runner").is_some() || find_program(word, &site.path) || builtin() {
+    if !plain
+        || scene.store.repo().config("progression.runner").is_some()
+        || find_program(word, &site.path)
+        || builtin()
+    {
         return Ok(());
     }
     Err(Fault::WorkerMissing.with([format!("{word} is not a program that can be run here")]).into())
@@ -145,7 +163,10 @@ fn answer(scene: &Scene<'_>, job: &Job, role: &Role, exit: &Exit) -> Result<(End
 
 fn work(scene: &Scene<'_>, dispatch: &Uid, role: &Role, exit: &Exit, ending: Ending) -> Attempt<Work> {
     let failed = |fault: Fault| {
-        let facts = [format!("the {role} worker {}", exit.status), format!("its log is {dispatch}/worker/log in the artifact folder")];
+        let facts = [
+            format!("the {role} worker {}", exit.status),
+            format!("its log is {dispatch}/worker/log in the artifact folder"),
+        ];
         Err(fault.with(facts).into())
     };
     let structured = match (&exit.status, ending) {
@@ -156,13 +177,22 @@ fn work(scene: &Scene<'_>, dispatch: &Uid, role: &Role, exit: &Exit, ending: End
         (Status::Code(0), Ending::Answered(structured)) => structured,
         _ => return failed(Fault::WorkerFailed),
     };
-    let bad = |error: Error| Halt::from(Fault::BadReport.with([error.message.replace(&*scene.dir.to_string_lossy(), "")].into_iter().chain(error.facts)));
-    let report = structured.map_or_else(|| disk::read_capped(scene.dir.join("report.json")), |bytes| Ok(Some(bytes))).map_err(bad)?;
+    let bad = |error: Error| {
+        Halt::from(
+            Fault::BadReport
+                .with([error.message.replace(&*scene.dir.to_string_lossy(), "")].into_iter().chain(error.facts)),
+        )
+    };
+    let report = structured
+        .map_or_else(|| disk::read_capped(scene.dir.join("report.json")), |bytes| Ok(Some(bytes)))
+        .map_err(bad)?;
     if *role == Role::Implement {
         return implemented(scene, dispatch, report.as_deref().map(WorkReport::parse).transpose().map_err(bad)?);
     }
     if checkout::changes_by(scene)?.is_none_or(|changes| !changes.is_empty()) {
-        return Err(Fault::VerifierEdited.with([format!("the changes are in {dispatch}/changes.patch in the artifact folder")]).into());
+        return Err(Fault::VerifierEdited
+            .with([format!("the changes are in {dispatch}/changes.patch in the artifact folder")])
+            .into());
     }
     let report = report.ok_or_else(|| Fault::BadReport.with([format!("the {role} worker wrote no report")]))?;
     if *role == Role::Release {
@@ -182,7 +212,9 @@ fn implemented(scene: &Scene<'_>, dispatch: &Uid, report: Option<WorkReport>) ->
     } else if unresolved.is_empty() {
         worktree::commit_all(scene, &author(dispatch), &text::one_line(&scene.task.contract.objective, 200))?
     } else {
-        return Err(Fault::WorkerFailed.with(unresolved.iter().map(|path| format!("{} still has conflict markers", path.display()))).into());
+        return Err(Fault::WorkerFailed
+            .with(unresolved.iter().map(|path| format!("{} still has conflict markers", path.display())))
+            .into());
     };
     fault::point("worker-committed");
     Ok(Work::Implemented { head, status, summary: summary.chars().take(4000).collect() })

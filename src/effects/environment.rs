@@ -23,7 +23,9 @@ pub fn tear_down_worktree(scene: &Scene<'_>) -> Attempt<Outcome> {
 pub fn read_back(scene: &Scene<'_>, name: &str) -> Attempt<ReadBack> {
     let Some(job) = Job::all_under(&scene.dir).pop() else { return Ok(ReadBack::NotApplied) };
     match job.state()? {
-        JobState::Exited(exit) if exit.status != Status::Stopped => require_success(name, &job, &exit).map(|()| ReadBack::Applied(Outcome::Applied)),
+        JobState::Exited(exit) if exit.status != Status::Stopped => {
+            require_success(name, &job, &exit).map(|()| ReadBack::Applied(Outcome::Applied))
+        }
         _ => Ok(ReadBack::NotApplied),
     }
 }
@@ -36,7 +38,11 @@ pub fn copy(scene: &Scene<'_>, into: &Path, replace: bool) -> Result<()> {
         let (from, to) = (main.join(path.as_str()), into.join(path.as_str()));
         // The candidate chooses what is in `into`, and a symlink there could lead a secret anywhere.
         let detour = to.ancestors().skip(1).take_while(|folder| *folder != into).any(Path::is_symlink);
-        let tracked = || Ok::<_, crate::model::Error>(repo.entry(repo.commit(repo.worktree(into, None).head()?)?.tree, path.as_str())?.is_some());
+        let tracked = || {
+            Ok::<_, crate::model::Error>(
+                repo.entry(repo.commit(repo.worktree(into, None).head()?)?.tree, path.as_str())?.is_some(),
+            )
+        };
         if from.symlink_metadata().is_ok() && !detour && (to.symlink_metadata().is_err() || (replace && !tracked()?)) {
             disk::copy_all(&from, &to)?;
         }
@@ -56,5 +62,10 @@ fn require_success(name: &str, job: &Job, exit: &Exit) -> Attempt<()> {
     if exit.success() {
         return Ok(());
     }
-    Err(Fault::Environment.with([format!("{name} {}", exit.status), format!("its log is {}/log in the artifact folder", shell::name_of(&job.dir))]).into())
+    Err(Fault::Environment
+        .with([
+            format!("{name} {}", exit.status),
+            format!("its log is {}/log in the artifact folder", shell::name_of(&job.dir)),
+        ])
+        .into())
 }

@@ -12,7 +12,12 @@ use crate::process::{disk, fault};
 
 const RESULTS: &str = "results.json";
 
-pub fn perform(scene: &Scene<'_>, proposal: &Proposal, checks: &BTreeSet<Digest>, environment: &Digest) -> Attempt<Outcome> {
+pub fn perform(
+    scene: &Scene<'_>,
+    proposal: &Proposal,
+    checks: &BTreeSet<Digest>,
+    environment: &Digest,
+) -> Attempt<Outcome> {
     let mut cells = scene.judge.cells(scene.task);
     cells.retain(|cell| checks.contains(&cell.digest()));
     if cells.len() != checks.len() || scene.judge.policy.environment.digest() != *environment {
@@ -20,7 +25,9 @@ pub fn perform(scene: &Scene<'_>, proposal: &Proposal, checks: &BTreeSet<Digest>
         return Ok(Outcome::NotApplied);
     }
     let mut results = Vec::new();
-    for (cell, Finished { mut result, census, .. }) in cells.iter().zip(run(scene, proposal.commit, proposal.tip, &cells)?) {
+    for (cell, Finished { mut result, census, .. }) in
+        cells.iter().zip(run(scene, proposal.commit, proposal.tip, &cells)?)
+    {
         if let Some(census) = census.filter(|_| result.ending == Ending::Passed) {
             result.missing_tests = census.missing_since(&census_of_base(scene, cell, proposal.tip)?);
             // When this lands, it is the next task's base.
@@ -46,7 +53,9 @@ pub fn read_back(scene: &Scene<'_>) -> Attempt<ReadBack> {
 /// Runs the cells on one commit, in order. After one has changed tracked files, the rest get a fresh checkout.
 fn run(scene: &Scene<'_>, commit: Oid, base: Oid, cells: &[Cell<'_>]) -> Attempt<Vec<Finished>> {
     // Cells of one check write the same report, and so cannot run at once.
-    let together = |a: &Cell<'_>, b: &Cell<'_>| a.check.parallel && b.check.parallel && (a.name != b.name || a.check.junit.is_none());
+    let together = |a: &Cell<'_>, b: &Cell<'_>| {
+        a.check.parallel && b.check.parallel && (a.name != b.name || a.check.junit.is_none())
+    };
     let mut groups = cells.chunk_by(together).peekable();
     let mut all = Vec::new();
     while groups.peek().is_some() {

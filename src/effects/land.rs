@@ -9,7 +9,8 @@ use crate::store::{Alongside, Scope, Store};
 
 /// Puts the candidate on `tip` as exactly one first-parent commit.
 pub fn propose(store: &Store, judge: &Judge<'_>, task: &Task, tip: Oid) -> Result<Landing> {
-    let candidate = task.candidate().ok_or_else(|| Code::WrongPhase.error(format!("{} has no candidate", task.id())))?;
+    let candidate =
+        task.candidate().ok_or_else(|| Code::WrongPhase.error(format!("{} has no candidate", task.id())))?;
     let squash = judge.policy.land == Land::Squash;
     let parents = if squash { vec![tip] } else { vec![tip, candidate] };
     if let Some(gated) = task.record.proposal.filter(|gated| gated.candidate == candidate)
@@ -34,7 +35,9 @@ pub fn propose(store: &Store, judge: &Judge<'_>, task: &Task, tip: Oid) -> Resul
                 authors.extend((!authors.contains(&author)).then_some(author));
             }
         }
-        let trailer = |who: &crate::git::Identity| format!("Co-authored-by: {} <{}>\n", text::one_line(&who.name, 200), text::one_line(&who.email, 200));
+        let trailer = |who: &crate::git::Identity| {
+            format!("Co-authored-by: {} <{}>\n", text::one_line(&who.name, 200), text::one_line(&who.email, 200))
+        };
         message.extend(authors.iter().skip(1).map(trailer));
     }
     let commit = store.write_commit(tree, &parents, authors.first(), &message, judge.seat.actor.signer.is_some())?;

@@ -67,6 +67,16 @@ impl From<Error> for Halt {
     }
 }
 
+/// For work that has no intent, and so no exception to raise.
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Error(error) => error,
+            Halt::Fault(cause) => crate::model::Code::Io.error(cause.message()),
+        }
+    }
+}
+
 impl From<Cause> for Halt {
     fn from(cause: Cause) -> Self {
         Self::Fault(cause)
@@ -104,10 +114,9 @@ pub fn read_back(scene: &Scene<'_>, intent: &Intent) -> Result<ReadBack> {
         (None, Effect::Gate { .. }) => gate::read_back(scene),
         (None, Effect::Land { proposal }) => land::read_back(scene, proposal),
         (None, Effect::Publish { channel }) => channel::read_back(scene, channel),
+        (None, Effect::Merge { proposal }) => pull::read_back_merge(scene, proposal),
         // Each of these looks at the world first, and does only what is still to do.
-        (None, Effect::PullRequest { .. } | Effect::Merge { .. } | Effect::Probe { .. } | Effect::Cleanup { .. }) => {
-            Ok(ReadBack::NotApplied)
-        }
+        (None, Effect::PullRequest { .. } | Effect::Probe { .. } | Effect::Cleanup { .. }) => Ok(ReadBack::NotApplied),
     };
     match reading {
         Ok(reading) => Ok(reading),

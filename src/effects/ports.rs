@@ -19,12 +19,18 @@ pub fn of(store: &Store, owner: &Path) -> Result<u16> {
     let taken = store.repo().state_dir().join("ports");
     disk::private_dir(&taken)?;
     for port in std::iter::repeat_with(|| fastrand::u16(RANGE)).take(1000) {
-        let listening = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|cause| cause.kind() == std::io::ErrorKind::AddrInUse);
+        let listening = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .is_err_and(|cause| cause.kind() == std::io::ErrorKind::AddrInUse);
         let claim = taken.join(port.to_string());
         if !listening && !claim.exists() {
             match File::create_new(&claim) {
                 Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {}
-                made => return made.at(&claim).and_then(|_| disk::write_atomic(owner.join("port"), port.to_string())).map(|()| port),
+                made => {
+                    return made
+                        .at(&claim)
+                        .and_then(|_| disk::write_atomic(owner.join("port"), port.to_string()))
+                        .map(|()| port);
+                }
             }
         }
     }

@@ -18,6 +18,10 @@ pub(super) fn merge(_scene: &Scene<'_>, _proposal: &Proposal) -> Attempt<Outcome
     Err(unsupported().into())
 }
 
+pub(super) fn read_back_merge(_scene: &Scene<'_>, _proposal: &Proposal) -> Attempt<super::ReadBack> {
+    Err(unsupported().into())
+}
+
 /// The pull request as the forge shows it now. `None` if there is nothing that can be recorded yet.
 pub fn observe(_scene: &Scene<'_>) -> Result<Option<Observation>> {
     Err(unsupported())

@@ -32,7 +32,9 @@ impl Sweep<'_> {
     fn is_rebuildable(&self, path: &Path, is_dir: bool) -> bool {
         let folders = path.ancestors().skip(usize::from(!is_dir)).filter(|folder| !folder.as_os_str().is_empty());
         let rebuildable = |folder: &Path| {
-            folder.ends_with("node_modules") || folder.ends_with("__pycache__") || self.worktree.join(folder).join("CACHEDIR.TAG").is_file()
+            folder.ends_with("node_modules")
+                || folder.ends_with("__pycache__")
+                || self.worktree.join(folder).join("CACHEDIR.TAG").is_file()
         };
         // Only the folder itself: one further up may be tracked, and have notes in it.
         Glob::any(&self.environment.cache, path.as_os_str().as_encoded_bytes()) || folders.take(1).any(rebuildable)
@@ -44,7 +46,11 @@ impl Sweep<'_> {
             Err(_) => file.is_file().then(|| std::fs::read(&file).ok().map(|bytes| (false, bytes)))?,
         };
         self.environment.copy.iter().any(|copied| path.starts_with(copied.as_str()))
-            && self.main.as_ref().and_then(|main| content(main.join(path))).is_some_and(|original| Some(original) == content(self.worktree.join(path)))
+            && self
+                .main
+                .as_ref()
+                .and_then(|main| content(main.join(path)))
+                .is_some_and(|original| Some(original) == content(self.worktree.join(path)))
     }
 }
 
@@ -60,7 +66,11 @@ pub fn salvage(worktree: &Path, path: &Path, folder: &Path) -> Result<()> {
 /// Whether a path is absent, or is folders with no file in any of them.
 pub fn is_hollow(path: &Path) -> bool {
     match path.symlink_metadata() {
-        Ok(found) => found.is_dir() && std::fs::read_dir(path).is_ok_and(|mut all| all.all(|entry| entry.is_ok_and(|entry| is_hollow(&entry.path())))),
+        Ok(found) => {
+            found.is_dir()
+                && std::fs::read_dir(path)
+                    .is_ok_and(|mut all| all.all(|entry| entry.is_ok_and(|entry| is_hollow(&entry.path()))))
+        }
         Err(_) => true,
     }
 }

@@ -30,10 +30,16 @@ impl Scene<'_> {
         self.command(site, role, ["sh", "-c", script])
     }
 
-    pub(super) fn command<S: AsRef<OsStr>>(&self, site: &Site, role: &str, words: impl IntoIterator<Item = S>) -> Result<Command> {
+    pub(super) fn command<S: AsRef<OsStr>>(
+        &self,
+        site: &Site,
+        role: &str,
+        words: impl IntoIterator<Item = S>,
+    ) -> Result<Command> {
         let repo = self.store.repo();
         let runner = repo.config("progression.runner").map(|runner| format!("{runner} \"$@\""));
-        let wrapper = runner.iter().flat_map(|runner| ["sh", "-c", runner, "runner"]).map(|word| OsStr::new(word).to_owned());
+        let wrapper =
+            runner.iter().flat_map(|runner| ["sh", "-c", runner, "runner"]).map(|word| OsStr::new(word).to_owned());
         let mut words = wrapper.chain(words.into_iter().map(|word| word.as_ref().to_owned()));
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).current_dir(&site.path).env("PWD", &site.path);
@@ -78,7 +84,9 @@ impl Scene<'_> {
 pub(super) fn finish(job: &Job) -> Attempt<Exit> {
     match job.wait()? {
         JobState::Exited(exit) if exit.status != Status::Stopped => Ok(exit),
-        JobState::Lost => Err(Fault::Environment.with([format!("the command in {} lost its supervisor", name_of(&job.dir))]).into()),
+        JobState::Lost => {
+            Err(Fault::Environment.with([format!("the command in {} lost its supervisor", name_of(&job.dir))]).into())
+        }
         _ => Err(Code::Interrupted.error("the command was stopped").into()),
     }
 }

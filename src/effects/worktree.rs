@@ -38,7 +38,9 @@ pub(super) fn locate<'a>(scene: &Scene<'a>) -> Result<(Worktree<'a>, &'a Owner)>
     let (task, id) = (scene.task, scene.task.id());
     let found = scene.store.worktree_path(task).zip(task.record.owner.as_ref());
     let (path, owner) = found.ok_or_else(|| {
-        Code::NoWorktree.error(format!("{id} has no worktree in this clone")).next(format!("git progression status {id}"))
+        Code::NoWorktree
+            .error(format!("{id} has no worktree in this clone"))
+            .next(format!("git progression status {id}"))
     })?;
     Ok((scene.store.repo().worktree(path, scene.lock), owner))
 }

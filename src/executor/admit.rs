@@ -20,14 +20,82 @@ pub enum Start {
     Queue,
     /// At once, or else queued until its dependencies have landed.
     Now,
-    Adopt { branch: Branch, head: Oid },
+    Adopt {
+        branch: Branch,
+        head: Oid,
+    },
 }
 
 impl Executor<'_> {
-    /// What this repository has against a contract: its id, its names and its dependencies.
-    pub fn problems(&self, store: &Store, contract: &Contract) -> Result<Vec<String>> {
+    pub fn admit(&self, store: &Store, admission: &Admission, goal: Goal) -> Result<(Stored, Stop)> {
+        let id = &admission.contract.id;
+        store.until_won(|| {
+            require_free(store, id, &admission.start)?;
+            let mut draft = self.first_transition(store, admission)?;
+            super::accept_own_commands(store, &admission.contract, None)?;
+            if matches!(admission.start, Start::Queue) && goal < Goal::Finish {
+                return Ok(store.append(&draft, Alongside::default())?.map(|stored| (stored, Stop::Reached)));
+            }
+            let artifacts = store.artifacts(draft.task());
+            disk::private_dir(&artifacts)?;
+            let lock = Lock::take(store.executor_lock(draft.task()))?;
+            let mut drive = self.drive(store, id, goal, &lock);
+            let appended = drive
+                .planner
+                .plan(&mut draft, &lock)
+                .and_then(|stop| Ok(store.append(&draft, Alongside::default())?.map(|stored| (stored, stop))));
+            match appended {
+                Ok(Some((stored, stop))) => drive.resume(stored, stop).map(Some),
+                lost => disk::remove_all(&artifacts).and(lost),
+            }
+        })
+    }
+
+    fn first_transition<'s>(&self, store: &'s Store, admission: &Admission) -> Result<Draft<'s>> {
+        let mut draft = store.first_draft(&admission.contract.base)?;
+        draft.push(Step::Admitted { contract: Box::new(admission.contract.clone()), uid: process::random() })?;
+        match &admission.start {
+            Start::Queue => return Ok(draft),
+            Start::Now if claim::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => return Ok(draft),
+            Start::Now => claim::push(store, &mut draft)?,
+            Start::Adopt { branch, head } => {
+                let inherits = inherited(store, &draft, *head)?;
+                draft = store.continue_draft(&draft)?;
+                draft.push_all([
+                    claim::step(store, &draft)?,
+                    Step::Adopted { branch: branch.clone(), head: *head, inherits },
+                ])?;
+            }
+        }
+        if admission.delegated {
+            draft.push(Step::Delegated)?;
+        }
+        Ok(draft)
+    }
+}
+
+/// The tasks whose candidates the adopted head contains.
+fn inherited(store: &Store, draft: &Draft<'_>, head: Oid) -> Result<Vec<TaskAt>> {
+    let brought: BTreeSet<_> = store.repo().commits_between(&[draft.judge.seat.tip], head)?.into_iter().collect();
+    let mut inherits = Vec::new();
+    for other in store
+        .list(true)?
+        .tasks
+        .into_iter()
+        .filter(|other| other.candidate.is_some_and(|commit| brought.contains(&commit)))
+    {
+        if draft.judge.inherits_from(&store.at(other.head)?.task, head)? {
+            inherits.push(TaskAt { task: other.id, at: other.head });
+        }
+    }
+    Ok(inherits)
+}
+
+    /// Unknown dependencies, and cycles.
+    pub fn dependency_problems(store: &Store, contract: &Contract) -> Result<Vec<String>> {
         let mut problems = Vec::new();
-        let (mut open, mut seen): (Vec<TaskId>, BTreeSet<TaskId>) = (contract.after.iter().cloned().collect(), BTreeSet::new());
+        let (mut open, mut seen): (Vec<TaskId>, BTreeSet<TaskId>) =
+            (contract.after.iter().cloned().collect(), BTreeSet::new());
         while let Some(id) = open.pop() {
             if id == contract.id {
                 problems.extend((!contract.after.contains(&id)).then(|| "its dependencies make a cycle".to_owned()));
@@ -50,7 +118,7 @@ impl Executor<'_> {
     }
 
     /// Refuses an id that is taken, or whose branch or folder is someone else's.
-    pub fn require_free(&self, store: &Store, id: &TaskId, start: &Start) -> Result<()> {
+    pub fn require_free(store: &Store, id: &TaskId, start: &Start) -> Result<()> {
         let branch = Branch::of_task(id, None);
         // In this order, a racer's branch is never taken for a stranger's.
         let obstacle = worktree::in_the_way(store, &branch)?.filter(|_| !matches!(start, Start::Adopt { .. }));
@@ -66,55 +134,3 @@ impl Executor<'_> {
         }
     }
 
-    pub fn admit(&self, store: &Store, admission: &Admission, goal: Goal) -> Result<(Stored, Stop)> {
-        let id = &admission.contract.id;
-        store.until_won(|| {
-            self.require_free(store, id, &admission.start)?;
-            let mut draft = self.first_transition(store, admission)?;
-            self.accept_own(store, &admission.contract, None)?;
-            if matches!(admission.start, Start::Queue) && goal < Goal::Finish {
-                return Ok(store.append(&draft, Alongside::default())?.map(|stored| (stored, Stop::Reached)));
-            }
-            let artifacts = store.artifacts(draft.task());
-            disk::private_dir(&artifacts)?;
-            let lock = Lock::take(store.executor_lock(draft.task()))?;
-            let mut drive = self.drive(store, id, goal, &lock);
-            let appended = drive.planner.plan(&mut draft, &lock).and_then(|stop| Ok(store.append(&draft, Alongside::default())?.map(|stored| (stored, stop))));
-            match appended {
-                Ok(Some((stored, stop))) => drive.resume(stored, stop).map(Some),
-                lost => disk::remove_all(&artifacts).and(lost),
-            }
-        })
-    }
-
-    fn first_transition<'s>(&self, store: &'s Store, admission: &Admission) -> Result<Draft<'s>> {
-        let mut draft = store.first_draft(&admission.contract.base)?;
-        draft.push(Step::Admitted { contract: Box::new(admission.contract.clone()), uid: process::random() })?;
-        match &admission.start {
-            Start::Queue => return Ok(draft),
-            Start::Now if claim::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => return Ok(draft),
-            Start::Now => claim::push(store, &mut draft)?,
-            Start::Adopt { branch, head } => {
-                let inherits = inherited(store, &draft, *head)?;
-                draft = store.continue_draft(&draft)?;
-                draft.push_all([claim::step(store, &draft)?, Step::Adopted { branch: branch.clone(), head: *head, inherits }])?;
-            }
-        }
-        if admission.delegated {
-            draft.push(Step::Delegated)?;
-        }
-        Ok(draft)
-    }
-}
-
-/// The tasks whose candidates the adopted head contains.
-fn inherited(store: &Store, draft: &Draft<'_>, head: Oid) -> Result<Vec<TaskAt>> {
-    let brought: BTreeSet<_> = store.repo().commits_between(&[draft.judge.seat.tip], head)?.into_iter().collect();
-    let mut inherits = Vec::new();
-    for other in store.list(true)?.tasks.into_iter().filter(|other| other.candidate.is_some_and(|commit| brought.contains(&commit))) {
-        if draft.judge.inherits_from(&store.at(other.head)?.task, head)? {
-            inherits.push(TaskAt { task: other.id, at: other.head });
-        }
-    }
-    Ok(inherits)
-}

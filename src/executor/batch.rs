@@ -51,7 +51,9 @@ impl Executor<'_> {
         let mut seen = HashMap::new();
         loop {
             let ids = match selection {
-                Selection::These { ids, .. } if seen.is_empty() => ids.iter().filter(|id| seen.insert((*id).clone(), None).is_none()).cloned().collect(),
+                Selection::These { ids, .. } if seen.is_empty() => {
+                    ids.iter().filter(|id| seen.insert((*id).clone(), None).is_none()).cloned().collect()
+                }
                 Selection::These { .. } => Vec::new(),
                 Selection::All => self.select(store, &batch.board().results, &mut seen)?,
             };
@@ -65,7 +67,9 @@ impl Executor<'_> {
             // What other clones took, or what we never took, is not ours to report.
             let clone = store.clone_id()?;
             let concerns_us = |Stored { task, .. }: &Stored| {
-                task.is_owned_by(&clone) || task.record.event.clone == clone || (task.record.owner.is_none() && task.record.admission.clone == clone)
+                task.is_owned_by(&clone)
+                    || task.record.event.clone == clone
+                    || (task.record.owner.is_none() && task.record.admission.clone == clone)
             };
             results.retain(|_, result| result.as_ref().map_or(true, concerns_us));
         }
@@ -86,11 +90,17 @@ impl Executor<'_> {
             trouble.task.as_ref().ok_or(trouble.error.clone())?;
         }
         let (mut tasks, clone) = (store.list(false)?.tasks, store.clone_id()?);
-        let ended: std::collections::HashSet<_> = tasks.iter().filter(|task| task.landed.is_some() || task.phase.has_ended()).map(|task| task.id.clone()).collect();
+        let ended: std::collections::HashSet<_> = tasks
+            .iter()
+            .filter(|task| task.landed.is_some() || task.phase.has_ended())
+            .map(|task| task.id.clone())
+            .collect();
         tasks.retain(|task| {
             let ours = task.clone.as_ref() == Some(&clone) || (self.options.claim && task.owner.is_none());
             let met = (task.phase == Phase::Queued).then(|| task.after.iter().filter(|id| ended.contains(*id)).count());
-            let changed = results.get(&task.id).is_some_and(|result| result.as_ref().is_ok_and(|stored| stored.head != task.head));
+            let changed = results
+                .get(&task.id)
+                .is_some_and(|result| result.as_ref().is_ok_and(|stored| stored.head != task.head));
             let before = seen.insert(task.id.clone(), met);
             ours && !task.phase.has_ended() && (changed || before.is_none_or(|before| met > before))
         });
@@ -132,7 +142,8 @@ impl Batch<'_> {
                 board.active += 1;
                 return board.ready.remove(due);
             }
-            board = self.changed.wait_timeout(board, Duration::from_millis(25)).unwrap_or_else(PoisonError::into_inner).0;
+            board =
+                self.changed.wait_timeout(board, Duration::from_millis(25)).unwrap_or_else(PoisonError::into_inner).0;
         }
         None
     }
@@ -141,7 +152,7 @@ impl Batch<'_> {
     fn take_turn(&self, store: &Store, turn: &Turn) -> Result<Option<(Stored, Stop)>> {
         let (executor, id) = (self.executor, &turn.id);
         if !self.fresh || turn.delays > 0 {
-            executor.refresh(store, id)?;
+            super::refresh(store, id)?;
         }
         let task = store.load(id)?.task;
         if task.record.phase.has_ended() {
@@ -177,18 +188,26 @@ impl Batch<'_> {
             board.ready.push_back(Turn { id: id.clone(), not_before: Instant::now() + delay, delays: turn.delays + 1 });
         };
         let result = match outcome {
-            Ok(None) => return put_off(Duration::from_millis(10), Duration::from_secs(1), "another process that is at work on it"),
+            Ok(None) => {
+                return put_off(
+                    Duration::from_millis(10),
+                    Duration::from_secs(1),
+                    "another process that is at work on it",
+                );
+            }
             Ok(Some((stored, stop))) => {
                 match &stop {
-                    Stop::Waiting(Waiting::Forge(what)) if self.is_worth_waiting(&stop) => put_off(Duration::from_millis(500), Duration::from_secs(60), what),
+                    Stop::Waiting(Waiting::Forge(what)) if self.is_worth_waiting(&stop) => {
+                        put_off(Duration::from_millis(500), Duration::from_secs(60), what)
+                    }
                     Stop::After(other) => board.parked.entry(other.clone()).or_default().push(id.clone()),
                     _ => {}
                 }
                 Ok(stored)
             }
-            Err(error) if error.code == Code::RateLimited => {
+            Err(error) if matches!(error.code, Code::RateLimited | Code::NotYet) => {
                 if !self.executor.options.once {
-                    put_off(Duration::from_secs(2), Duration::from_secs(300), "the forge's rate limit");
+                    put_off(Duration::from_secs(1), Duration::from_secs(120), &format!("the forge: {}", error.message));
                 }
                 store.load(&id)
             }
@@ -197,7 +216,13 @@ impl Batch<'_> {
         board.results.insert(id, result);
         // The task that one waits for may have ended while it was being parked.
         let Board { parked, results, ready, .. } = board;
-        let settled = |id: &TaskId| results.get(id).is_some_and(|result| result.as_ref().is_ok_and(|Stored { task, .. }| task.record.landed.is_some() || task.record.phase.has_ended()));
+        let settled = |id: &TaskId| {
+            results.get(id).is_some_and(|result| {
+                result
+                    .as_ref()
+                    .is_ok_and(|Stored { task, .. }| task.record.landed.is_some() || task.record.phase.has_ended())
+            })
+        };
         for (_, waiting) in parked.extract_if(|other, _| settled(other)) {
             let again = waiting.into_iter().filter(|id| *id != turn.id || turn.delays < 3);
             ready.extend(again.map(|id| Turn { id, not_before: Instant::now(), delays: turn.delays + 1 }));

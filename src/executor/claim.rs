@@ -36,7 +36,8 @@ pub fn push(store: &Store, draft: &mut Draft<'_>) -> Result<()> {
 pub fn step(store: &Store, draft: &Draft<'_>) -> Result<Step> {
     let task = draft.task();
     let at = |id: &TaskId| Ok(TaskAt { task: id.clone(), at: store.load(id)?.head });
-    let after = task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued).map(at).collect::<Result<_>>()?;
+    let after =
+        task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued).map(at).collect::<Result<_>>()?;
     Ok(Step::Claimed { branch: worktree::free_branch(store, task.id(), task.record.generation + 1)?, after })
 }
 
@@ -45,7 +46,9 @@ impl Executor<'_> {
     pub fn claim(&self, store: &Store, id: &TaskId) -> Result<Stored> {
         let steps = |draft: &mut Draft<'_>| {
             if let Some(hold) = &draft.hold_on_all {
-                return Err(Code::Held.error(format!("{} holds all tasks", hold.by)).next("git progression hold --all --lift"));
+                return Err(Code::Held
+                    .error(format!("{} holds all tasks", hold.by))
+                    .next("git progression hold --all --lift"));
             }
             if let Some(Unmet::Ended(other)) = unmet_dependency(store, &draft.judge, draft.task())? {
                 let message = format!("{id} depends on {other}, which was abandoned or failed");
@@ -59,7 +62,9 @@ impl Executor<'_> {
     /// Takes the oldest task that is ready. Losing one to someone else is no failure.
     pub fn claim_next(&self, store: &Store) -> Result<Stored> {
         let mut free = store.list(false)?.tasks;
-        free.retain(|task| task.owner.is_none() && task.phase <= Phase::Implement && !task.held && task.exception.is_none());
+        free.retain(|task| {
+            task.owner.is_none() && task.phase <= Phase::Implement && !task.held && task.exception.is_none()
+        });
         free.sort_by_key(|task| task.admitted_at);
         for task in &free {
             match self.claim(store, &task.id) {
@@ -75,7 +80,9 @@ impl Executor<'_> {
         let steps = |draft: &mut Draft<'_>| {
             let task = draft.task();
             if task.intent.as_ref().is_some_and(|intent| intent.clone == draft.judge.seat.clone) {
-                return Err(Code::Pending.error(format!("{id} is being worked on in this clone")).next(format!("git progression status {id}")));
+                return Err(Code::Pending
+                    .error(format!("{id} is being worked on in this clone"))
+                    .next(format!("git progression status {id}")));
             }
             let work = unsubmitted_work(store, task);
             draft.push(Step::HandedOff { branch: worktree::free_branch(store, id, task.record.generation + 1)?, work })
@@ -85,9 +92,13 @@ impl Executor<'_> {
 
     /// Ends the task, keeps its commits, and stops whatever runs for it.
     pub fn abandon(&self, store: &Store, id: &TaskId, why: &str) -> Result<Stored> {
-        let stored = self.record(store, id, &|draft| draft.push(Step::Abandoned { why: why.to_owned(), work: unsubmitted_work(store, draft.task()) }))?;
+        let stored = self.record(store, id, &|draft| {
+            draft.push(Step::Abandoned { why: why.to_owned(), work: unsubmitted_work(store, draft.task()) })
+        })?;
         // A publication that is cut short is worse than one that ends.
-        while let Some(job) = effects::running_job(&store.artifacts(&stored.task))?.filter(|job| !job.dir.ends_with("publish")) {
+        while let Some(job) =
+            effects::running_job(&store.artifacts(&stored.task))?.filter(|job| !job.dir.ends_with("publish"))
+        {
             job.stop()?;
             if matches!(job.wait()?, crate::process::JobState::Lost) {
                 break;
@@ -103,9 +114,12 @@ impl Executor<'_> {
         }
         if draft.task().record.owner.is_none() {
             push(store, draft)?;
-        } else if !task.record.delegated && task.record.phase == Phase::Implement && store.worktree_path(task).is_some() {
+        } else if !task.record.delegated && task.record.phase == Phase::Implement && store.worktree_path(task).is_some()
+        {
             let author = store.repo().identity()?;
-            self.with_scene(store, task, "", Some(lock), |scene| worktree::commit_all(scene, &author, "Work before the hand-over"))??;
+            self.with_scene(store, task, "", Some(lock), |scene| {
+                worktree::commit_all(scene, &author, "Work before the hand-over")
+            })??;
         }
         if draft.task().record.delegated { Ok(()) } else { draft.push(Step::Delegated) }
     }
@@ -114,12 +128,21 @@ impl Executor<'_> {
     pub(super) fn give_up(&self, store: &Store, id: &TaskId, lock: &Lock) -> Result<Stored> {
         let Stored { task, head } = store.load(id)?;
         let record = &task.record;
-        if !task.is_owned_by(&store.clone_id()?) || !record.delegated || record.phase >= Phase::Cleanup || task.intent.is_some() {
+        if !task.is_owned_by(&store.clone_id()?)
+            || !record.delegated
+            || record.phase >= Phase::Cleanup
+            || task.intent.is_some()
+        {
             return Ok(Stored { task, head });
         }
-        let author = crate::git::Identity { name: "Implement worker".to_owned(), email: crate::model::Person::of_dispatch(&record.admission.uid).email };
+        let author = crate::git::Identity {
+            name: "Implement worker".to_owned(),
+            email: crate::model::Person::of_dispatch(&record.admission.uid).email,
+        };
         let commit = |scene: &effects::Scene<'_>| worktree::commit_all(scene, &author, "Work in progress");
-        let work = (record.phase == Phase::Implement).then(|| self.with_scene(store, &task, "", Some(lock), commit)?).transpose()?;
+        let work = (record.phase == Phase::Implement)
+            .then(|| self.with_scene(store, &task, "", Some(lock), commit)?)
+            .transpose()?;
         let stored = store.update(id, |draft| draft.push(Step::GivenUp { work }))?;
         if let Some(work) = stored.task.record.work {
             // The work is safe on the remote. A worktree that cannot be cleared away just stays.
@@ -127,9 +150,16 @@ impl Executor<'_> {
         }
         Ok(stored)
     }
+}
+
+/// The commit that the task's worktree, or else its branch, is at in this clone.
+fn unsubmitted_work(store: &Store, task: &Task) -> Option<crate::model::Oid> {
+    let in_worktree = store.repo().worktree(store.worktree_path(task)?, None).head().ok();
+    in_worktree.or_else(|| store.repo().read_ref(&task.record.owner.as_ref()?.branch.full()).ok()?)
+}
 
     /// Fetches a task, and while it is queued those that it depends on.
-    pub fn refresh(&self, store: &Store, id: &TaskId) -> Result<()> {
+    pub fn refresh(store: &Store, id: &TaskId) -> Result<()> {
         store.refresh(Scope::Task { id, base: None })?;
         let task = store.load(id)?.task;
         for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
@@ -139,10 +169,3 @@ impl Executor<'_> {
         }
         Ok(())
     }
-}
-
-/// The commit that the task's worktree, or else its branch, is at in this clone.
-fn unsubmitted_work(store: &Store, task: &Task) -> Option<crate::model::Oid> {
-    let in_worktree = store.repo().worktree(store.worktree_path(task)?, None).head().ok();
-    in_worktree.or_else(|| store.repo().read_ref(&task.record.owner.as_ref()?.branch.full()).ok()?)
-}

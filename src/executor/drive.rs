@@ -29,7 +29,13 @@ pub type Steps<'a> = &'a dyn Fn(&mut Draft<'_>) -> Result<()>;
 
 impl Executor<'_> {
     /// Records `first`, then advances the task. It waits for any other executor of the task.
-    pub fn advance(&self, store: &Store, id: &TaskId, goal: Goal, mut first: Option<Steps<'_>>) -> Result<(Stored, Stop)> {
+    pub fn advance(
+        &self,
+        store: &Store,
+        id: &TaskId,
+        goal: Goal,
+        mut first: Option<Steps<'_>>,
+    ) -> Result<(Stored, Stop)> {
         let task = store.load(id)?.task;
         disk::private_dir(store.artifacts(&task))?;
         let lock = match Lock::try_take(store.executor_lock(&task))? {
@@ -78,14 +84,17 @@ impl Drive<'_> {
             stored = self.store.load_surely(self.id)?;
         }
         self.store.require_verified(&stored)?;
-        let ours = stored.task.intent.as_ref().filter(|intent| Some(&intent.clone) == self.store.known_clone_id().as_ref());
+        let ours =
+            stored.task.intent.as_ref().filter(|intent| Some(&intent.clone) == self.store.known_clone_id().as_ref());
         let ended = match ours {
             Some(intent) => self.recover(&stored.task, intent)?.map(|outcome| (intent.clone(), outcome)),
             None => self.tend(&stored.task).map(|()| None)?,
         };
         let retry = |draft: &mut Draft<'_>| {
             first.map_or(Ok(()), |steps| steps(draft))?;
-            let Some(exception) = draft.task().exception().filter(|exception| exception.cause.run_retries()) else { return Ok(()) };
+            let Some(exception) = draft.task().exception().filter(|exception| exception.cause.run_retries()) else {
+                return Ok(());
+            };
             let digest = draft.judge.digest(draft.task(), exception)?;
             draft.push(Step::Decided { action: Action::Retry, digest, why: String::new() })
         };
@@ -105,7 +114,12 @@ impl Drive<'_> {
         }
     }
 
-    fn go_on(&mut self, mut stored: Stored, mut ended: Option<(Intent, Outcome)>, mut first: Option<Steps<'_>>) -> Result<(Stored, Stop)> {
+    fn go_on(
+        &mut self,
+        mut stored: Stored,
+        mut ended: Option<(Intent, Outcome)>,
+        mut first: Option<Steps<'_>>,
+    ) -> Result<(Stored, Stop)> {
         if stored.task.record.phase.has_ended() && first.is_none() {
             return Ok((stored, Stop::Reached));
         }
@@ -115,13 +129,23 @@ impl Drive<'_> {
             let head = stored.head;
             stored = self.store.update(self.id, |draft| {
                 // A person may have dropped the intent meanwhile, and its outcome with it.
-                if let Some((intent, outcome)) = ended.as_ref().filter(|(intent, _)| draft.task().intent.as_ref() == Some(intent)) {
+                if let Some((intent, outcome)) =
+                    ended.as_ref().filter(|(intent, _)| draft.task().intent.as_ref() == Some(intent))
+                {
                     let outcome = landed_after_all(draft, intent)?.unwrap_or_else(|| outcome.clone());
-                    draft.push(Step::Settled { intent: intent.id.clone(), effect: intent.effect.name().to_owned(), outcome })?;
+                    draft.push(Step::Settled {
+                        intent: intent.id.clone(),
+                        effect: intent.effect.name().to_owned(),
+                        outcome,
+                    })?;
                 }
                 first.map_or(Ok(()), |steps| steps(draft))?;
                 // What has happened is recorded even if what comes next cannot be worked out.
-                planned = if paused { Ok(Stop::Paused) } else { interrupt::check().and_then(|()| self.planner.plan(draft, self.lock)) };
+                planned = if paused {
+                    Ok(Stop::Paused)
+                } else {
+                    interrupt::check().and_then(|()| self.planner.plan(draft, self.lock))
+                };
                 Ok(())
             })?;
             (ended, first) = (None, None);
@@ -141,7 +165,9 @@ impl Drive<'_> {
     /// The outcome of an intent that an earlier executor left. `None` if it is still running and we may not wait.
     fn recover(&mut self, task: &Task, intent: &Intent) -> Result<Option<Outcome>> {
         loop {
-            let reading = self.executor.with_scene(self.store, task, intent.id.as_str(), Some(self.lock), |scene| effects::read_back(scene, intent));
+            let reading = self.executor.with_scene(self.store, task, intent.id.as_str(), Some(self.lock), |scene| {
+                effects::read_back(scene, intent)
+            });
             return Ok(Some(match reading?? {
                 ReadBack::Applied(outcome) => outcome,
                 ReadBack::Unknown(cause) => Outcome::Failed(cause),
@@ -163,18 +189,35 @@ impl Drive<'_> {
     /// Repairs the worktree, if its folder or its registration was deleted by hand.
     fn tend(&self, task: &Task) -> Result<()> {
         let made = task.record.owner.as_ref().is_some_and(|owner| owner.worktree != WorktreeState::Absent);
-        if made && self.goal > Goal::Reconcile && task.record.phase < crate::model::Phase::Release && self.store.worktree_path(task).is_some() {
-            self.executor.with_scene(self.store, task, "", Some(self.lock), |scene| effects::worktree::ensure(scene).map(drop))??;
+        if made
+            && self.goal > Goal::Reconcile
+            && task.record.phase < crate::model::Phase::Release
+            && self.store.worktree_path(task).is_some()
+        {
+            self.executor.with_scene(self.store, task, "", Some(self.lock), |scene| {
+                effects::worktree::ensure(scene).map(drop)
+            })??;
         }
         Ok(())
     }
 
     fn perform(&mut self, task: &Task, intent: &Intent) -> Result<Outcome> {
-        let takes_time = matches!(intent.effect, Effect::Gate { .. } | Effect::Dispatch { .. } | Effect::Probe { .. } | Effect::Publish { .. });
+        let takes_time = matches!(
+            intent.effect,
+            Effect::Gate { .. } | Effect::Dispatch { .. } | Effect::Probe { .. } | Effect::Publish { .. }
+        );
         let act = || {
-            let _slot = self.executor.options.jobs.filter(|_| takes_time).map(|jobs| slots::take(self.store, jobs)).transpose()?;
+            let _slot = self
+                .executor
+                .options
+                .jobs
+                .filter(|_| takes_time)
+                .map(|jobs| slots::take(self.store, jobs))
+                .transpose()?;
             fault::point(&format!("before-{}", intent.effect.name()));
-            self.executor.with_scene(self.store, task, intent.id.as_str(), Some(self.lock), |scene| effects::perform(scene, intent))?
+            self.executor.with_scene(self.store, task, intent.id.as_str(), Some(self.lock), |scene| {
+                effects::perform(scene, intent)
+            })?
         };
         let outcome = match act() {
             // Only reading back can say what was left.
@@ -193,14 +236,21 @@ impl Drive<'_> {
     }
 
     fn wait_out_usage_limit(&mut self) -> Result<()> {
-        let bound = self.store.repo().config("progression.usageWait").map(|text| text.parse::<crate::model::Span>()).transpose()?;
+        let bound = self
+            .store
+            .repo()
+            .config("progression.usageWait")
+            .map(|text| text.parse::<crate::model::Span>())
+            .transpose()?;
         let waited = self.paused.get_or_insert_with(Instant::now).elapsed();
         let Some(left) = bound.map_or(USAGE_WAIT, |span| span.0).checked_sub(waited) else {
             let cause = Fault::UsageLimit.with([format!("waited {} seconds", waited.as_secs())]);
             return self.store.update(self.id, |draft| draft.push(Step::Raised(cause.clone()))).map(drop);
         };
         let pause = waited.clamp(Duration::from_secs(2), Duration::from_secs(15 * 60)).min(left);
-        self.executor.observer.progress(self.id, &format!("the agent is at its usage limit: trying again in {} s", pause.as_secs()));
+        self.executor
+            .observer
+            .progress(self.id, &format!("the agent is at its usage limit: trying again in {} s", pause.as_secs()));
         interrupt::sleep(pause)
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Executor;
-use crate::effects::{self, Halt, checkout};
-use crate::model::{Code, Result};
+use crate::effects::{self, checkout};
+use crate::model::Result;
 use crate::process::{Lock, disk};
 use crate::store::Store;
 
@@ -35,14 +35,11 @@ impl Executor<'_> {
         if let Some(any) = tasks.first().cloned().or(store.list(true)?.tasks.pop()) {
             let mut task = store.at(any.head)?.task;
             task.contract.base = store.default_branch()?.clone();
-            collected.checkouts = match self.with_scene(store, &task, "gc", None, checkout::remove_idle)? {
-                Ok(removed) => removed,
-                Err(Halt::Error(error)) => return Err(error),
-                Err(Halt::Fault(cause)) => return Err(Code::Io.error(cause.message())),
-            };
+collected.checkouts = self.with_scene(store, &task, "gc", None, checkout::remove_idle)??;
         }
 
-        let open: HashSet<_> = tasks.iter().filter(|task| !task.phase.has_ended()).map(|task| task.id.as_str()).collect();
+        let open: HashSet<_> =
+            tasks.iter().filter(|task| !task.phase.has_ended()).map(|task| task.id.as_str()).collect();
         for folder in children(&store.artifacts_root()) {
             let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let id = name.rsplit_once('-').filter(|(id, _)| !open.contains(id)).and_then(|(id, _)| id.parse().ok());

@@ -11,7 +11,9 @@ mod slots;
 mod train;
 mod trust;
 
-pub use admit::{Admission, Start};
+pub use admit::{Admission, Start, dependency_problems, require_free};
+pub use claim::refresh;
+pub use trust::accept_own_commands;
 pub use batch::Selection;
 pub use drive::{Goal, Steps};
 pub use plan::Stop;
@@ -19,7 +21,7 @@ pub use plan::Stop;
 use crate::effects::{CLONE_VARIABLE, Scene};
 use crate::model::{Code, Effect, Outcome, Result, Step, Task, TaskId};
 use crate::process::{self, Lock, disk};
-use crate::rules::{Facts, Next};
+use crate::rules::{Facts, Judge, Next};
 use crate::store::{Store, Stored};
 
 #[derive(Debug, Clone, Default)]
@@ -52,12 +54,26 @@ impl<'a> Executor<'a> {
         Self { options, observer, train: train::Train::default() }
     }
 
-    /// Gives `act` a scene for the task, with a new folder for its logs if it has no intent's.
-    pub fn with_scene<T>(&self, store: &Store, task: &Task, folder: &str, lock: Option<&Lock>, act: impl FnOnce(&Scene<'_>) -> T) -> Result<T> {
+    /// Gives `act` a scene for the task. Its logs go in `folder`, in the task's artifact folder.
+    pub fn with_scene<T>(
+        &self,
+        store: &Store,
+        task: &Task,
+        folder: &str,
+        lock: Option<&Lock>,
+        act: impl FnOnce(&Scene<'_>) -> T,
+    ) -> Result<T> {
         let judge = store.judge(&task.contract.base)?;
         // What the forge landed is gated under the policy that it replaced.
-        let gating = task.intent.as_ref().is_some_and(|intent| matches!(intent.effect, Effect::Gate { .. } | Effect::Dispatch { .. }));
+        let gating = task
+            .intent
+            .as_ref()
+            .is_some_and(|intent| matches!(intent.effect, Effect::Gate { .. } | Effect::Dispatch { .. }));
         let judge = if gating { judge.of_landing(task)? } else { judge };
+        self.with_judge(store, judge, task, folder, lock, act)
+    }
+
+    pub fn with_judge<'s, T>(&self, store: &'s Store, judge: Judge<'s>, task: &Task, folder: &str, lock: Option<&Lock>, act: impl FnOnce(&Scene<'_>) -> T) -> Result<T> {
         let say = |text: &str| self.observer.progress(task.id(), text);
         disk::private_dir(store.artifacts(task))?;
         Ok(act(&Scene { store, judge, task, dir: store.artifacts(task).join(folder), lock, say: &say }))
@@ -70,9 +86,14 @@ impl<'a> Executor<'a> {
             let landing = draft.task().intent.clone().filter(|intent| matches!(intent.effect, Effect::Land { .. }));
             if let Some(intent) = landing {
                 landing_base = Some(draft.task().contract.base.clone());
-                let landed = intent.effect.landing().map(|proposal| store.facts.contains(draft.judge.seat.tip, proposal.commit));
+                let landed =
+                    intent.effect.landing().map(|proposal| store.facts.contains(draft.judge.seat.tip, proposal.commit));
                 if landed.transpose()? == Some(true) {
-                    draft.push(Step::Settled { effect: intent.effect.name().to_owned(), intent: intent.id, outcome: Outcome::Applied })?;
+                    draft.push(Step::Settled {
+                        effect: intent.effect.name().to_owned(),
+                        intent: intent.id,
+                        outcome: Outcome::Applied,
+                    })?;
                     if draft.hold_on_all.is_none() && draft.judge.next(draft.task())? == Next::Record(Step::Accepted) {
                         draft.push(Step::Accepted)?;
                     }

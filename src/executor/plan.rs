@@ -73,7 +73,9 @@ impl<'a> Planner<'a> {
     /// Records the pull request's state, if it has changed.
     fn observe_forge(&self, draft: &mut Draft<'_>, lock: &Lock) -> Result<()> {
         let task = draft.task();
-        let open = task.record.phase < Phase::Accept && task.exception().is_none() && matches!(self.goal, Goal::Finish | Goal::Reconcile);
+        let open = task.record.phase < Phase::Accept
+            && task.exception().is_none()
+            && matches!(self.goal, Goal::Finish | Goal::Reconcile);
         let Some(known) = task.record.pull_request.as_ref().filter(|_| open) else { return Ok(()) };
         let now = self.executor.with_scene(self.store, task, "", Some(lock), pull::observe)??;
         if let Some(now) = now.filter(|now| known.seen.as_ref() != Some(now)) {
@@ -114,12 +116,16 @@ impl<'a> Planner<'a> {
         }
         let lost = self.tries.len() - 1;
         if lost >= 100 || (lost >= 10 && self.trying_since.elapsed() > Duration::from_secs(120)) {
-            return Ok(Ok(Next::Record(Step::Raised(Fault::BaseContention.with([format!("the base moved {lost} times")])))));
+            return Ok(Ok(Next::Record(Step::Raised(
+                Fault::BaseContention.with([format!("the base moved {lost} times")]),
+            ))));
         }
         // Processes that have lost once take turns, so that they do not keep undoing each other's gates.
         if lost > 0 && self.precedence.is_none() {
             let name = Digest::of_bytes(task.contract.base.as_str());
-            self.precedence = Some(Lock::take(self.store.repo().state_dir().join("bases").join(name.short()).with_extension("turn"))?);
+            self.precedence = Some(Lock::take(
+                self.store.repo().state_dir().join("bases").join(name.short()).with_extension("turn"),
+            )?);
             return Ok(Err(Stop::Turn(None)));
         }
         Ok(Ok(next))
@@ -144,7 +150,9 @@ impl<'a> Planner<'a> {
         if self.goal < needs {
             return Ok(Some(Stop::Reached));
         }
-        if matches!(effect, Effect::Dispatch { role: Role::Implement, .. }) && effects::worker_for(self.store, &judge.policy, &Role::Implement).is_none() {
+        if matches!(effect, Effect::Dispatch { role: Role::Implement, .. })
+            && effects::worker_for(self.store, &judge.policy, &Role::Implement).is_none()
+        {
             return match task.record.start.filter(|_| judge.needs_no_implementer(task)) {
                 Some(candidate) => draft.push(Step::Submitted { candidate, rerun: false }).map(|()| None),
                 None => Ok(Some(Stop::Waiting(Waiting::Submit))),
@@ -172,11 +180,14 @@ impl<'a> Planner<'a> {
         if let Some(unmet) = claim::unmet_dependency(self.store, judge, task)? {
             return match unmet {
                 claim::Unmet::Open(id) => Ok(Some(Stop::After(id))),
-                claim::Unmet::Ended(id) => draft.push(Step::Raised(crate::model::Cause::DependencyAbandoned(id))).map(|()| None),
+                claim::Unmet::Ended(id) => {
+                    draft.push(Step::Raised(crate::model::Cause::DependencyAbandoned(id))).map(|()| None)
+                }
             };
         }
         let ours = task.record.admission.clone == judge.seat.clone || task.record.phase != Phase::Queued;
-        let staffed = judge.needs_no_implementer(task) || effects::worker_for(self.store, &judge.policy, &Role::Implement).is_some();
+        let staffed = judge.needs_no_implementer(task)
+            || effects::worker_for(self.store, &judge.policy, &Role::Implement).is_some();
         if draft.hold_on_all.is_some() {
             return Ok(Some(Stop::Waiting(Waiting::Hold)));
         } else if !(staffed && (ours || self.executor.options.claim)) {

@@ -39,7 +39,9 @@ impl Train {
     pub fn place(&self, store: &Store, task: &Task) -> Result<Place> {
         let mut cars = self.cars();
         match cars.iter_mut().find(|car| car.task.id() == task.id()) {
-            Some(car) if car.task.candidate() == task.candidate() && car.task.contract == task.contract => car.task = task.clone(),
+            Some(car) if car.task.candidate() == task.candidate() && car.task.contract == task.contract => {
+                car.task = task.clone()
+            }
             Some(car) => *car = Car { task: task.clone(), landing: None, carries: None },
             None => cars.push(Car { task: task.clone(), landing: None, carries: None }),
         }
@@ -56,7 +58,8 @@ impl Train {
             }
             interrupt::check()?;
             // Other processes move the base without telling us.
-            cars = self.changed.wait_timeout(cars, Duration::from_millis(250)).unwrap_or_else(PoisonError::into_inner).0;
+            cars =
+                self.changed.wait_timeout(cars, Duration::from_millis(250)).unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 
@@ -72,7 +75,10 @@ fn couple(store: &Store, cars: &mut [Car], task: &Task) -> Result<Place> {
     let judge = store.judge(&task.contract.base)?;
     let mut line: Vec<_> = cars.iter_mut().filter(|car| car.task.contract.base == task.contract.base).collect();
     // These have landed, and have yet to leave.
-    let gone = line.iter().rposition(|car| car.carries == Some(judge.seat.tip) && car.task.id() != task.id()).map_or(0, |last| last + 1);
+    let gone = line
+        .iter()
+        .rposition(|car| car.carries == Some(judge.seat.tip) && car.task.id() != task.id())
+        .map_or(0, |last| last + 1);
     let mut tip = judge.seat.tip;
     for (position, car) in line.iter_mut().skip(gone).enumerate() {
         if store.facts.policy_id(tip)? != store.facts.policy_id(judge.seat.tip)? {
@@ -81,7 +87,8 @@ fn couple(store: &Store, cars: &mut [Car], task: &Task) -> Result<Place> {
         let is_it = car.task.id() == task.id();
         if car.landing.as_ref().map(Landing::tip) != Some(tip) {
             (car.landing, car.carries) = (None, None);
-            let judged = land::propose(store, &judge, &car.task, tip).and_then(|landing| Ok((judge.next_for(&car.task, &landing)?, landing)));
+            let judged = land::propose(store, &judge, &car.task, tip)
+                .and_then(|landing| Ok((judge.next_for(&car.task, &landing)?, landing)));
             match judged {
                 // Nothing runs on top of a task that needs a correction or a decision.
                 Ok((next, landing)) => {

@@ -19,9 +19,20 @@ pub fn accept<'a>(store: &Store, checks: impl IntoIterator<Item = &'a Check>) ->
     Ok(())
 }
 
+/// Notes the checks that the user adds to a contract as accepted.
+    pub fn accept_own_commands(store: &Store, new: &Contract, old: Option<&Contract>) -> Result<()> {
+        accept(
+            store,
+            new.checks
+                .values()
+                .filter(|check| !old.is_some_and(|old| old.checks.values().any(|known| known == *check))),
+        )
+    }
+
 /// Refuses to go on with commands that no signer vouches for and that the user has not accepted.
 pub fn require(store: &Store, judge: &Judge<'_>, task: &Task, user: &dyn Observer) -> Result<()> {
-    let is_signer = |person: &Person| person.signer.as_ref().is_some_and(|name| judge.policy.signers.contains_key(name));
+    let is_signer =
+        |person: &Person| person.signer.as_ref().is_some_and(|name| judge.policy.signers.contains_key(name));
     let record = &task.record;
     let private = record.admission.clone == judge.seat.clone && store.remote()?.is_none();
     if private || (is_signer(&record.admission.by) && is_signer(&record.contract_by)) {
@@ -46,11 +57,6 @@ fn describe(check: &Check) -> String {
 }
 
 impl super::Executor<'_> {
-    /// Notes the checks that the user adds to a contract as accepted.
-    pub fn accept_own(&self, store: &Store, new: &Contract, old: Option<&Contract>) -> Result<()> {
-        accept(store, new.checks.values().filter(|check| !old.is_some_and(|old| old.checks.values().any(|known| known == *check))))
-    }
-
     pub fn require_trust(&self, store: &Store, judge: &Judge<'_>, task: &Task) -> Result<()> {
         require(store, judge, task, self.observer)
     }

@@ -82,8 +82,9 @@ impl Facts for Objects {
             let mut people = BTreeSet::new();
             for id in self.repo.commits_between(&[base], head)? {
                 let commit = self.repo.commit(id)?;
-                people
-                    .extend(co_authors(&commit.message).chain([commit.author.email.as_str()]).map(Person::with_email));
+                people.extend(
+                    co_authors(&commit.message).chain([commit.author]).map(|who| Person::with_email(&who.email)),
+                );
             }
             Ok(people)
         })

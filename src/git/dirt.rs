@@ -92,7 +92,8 @@ impl Worktree<'_> {
     /// The same, for its submodules that are no longer checked out. Their repositories go with it.
     pub fn idle_submodules_with_commits(&self, checked_out: &[PathBuf]) -> Result<Vec<String>> {
         let Some(modules) = self.registration().map(|folder| folder.join("modules")) else { return Ok(Vec::new()) };
-        let used: Vec<_> = checked_out.iter().filter_map(|path| self.repo.worktree(path, None).linked_folder()).collect();
+        let used: Vec<_> =
+            checked_out.iter().filter_map(|path| self.repo.worktree(path, None).linked_folder()).collect();
         let (mut folders, mut names) = (vec![modules.clone()], Vec::new());
         while let Some(folder) = folders.pop() {
             if !folder.join("HEAD").is_file() {

@@ -36,7 +36,8 @@ impl Worktree<'_> {
     pub fn catch_up(&self, commit: Oid) -> Result<()> {
         let head = self.head()?;
         if head != commit && self.repo.contains(commit, head)? {
-            self.git(["-c", "core.hooksPath=/dev/null", "merge", "--ff-only", "--quiet", &commit.to_string()])?.run()?;
+            self.git(["-c", "core.hooksPath=/dev/null", "merge", "--ff-only", "--quiet", &commit.to_string()])?
+                .run()?;
         }
         Ok(())
     }

@@ -145,7 +145,9 @@ impl Worktree<'_> {
 
     /// Where its registration says that HEAD is, when its folder is gone.
     pub fn head_without_folder(&self) -> Result<Option<Oid>> {
-        let Some((folder, _)) = self.repo.registrations().find(|(_, path)| path.as_ref() == Some(&self.path)) else { return Ok(None) };
+        let Some((folder, _)) = self.repo.registrations().find(|(_, path)| path.as_ref() == Some(&self.path)) else {
+            return Ok(None);
+        };
         self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()))
     }
 

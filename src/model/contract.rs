@@ -74,6 +74,12 @@ impl Contract {
         self.criteria.iter().filter(|criterion| criterion.proof == Proof::Verifier)
     }
 
+    /// The criteria that a check proves, by the label of one of its cells.
+    pub fn proved_by(&self, label: &str) -> impl Iterator<Item = &Criterion> {
+        let is_it = move |name: &Name| label.split('[').next() == Some(name.as_str());
+        self.criteria.iter().filter(move |criterion| matches!(&criterion.proof, Proof::Checks(names) if names.iter().any(is_it)))
+    }
+
     /// Every external confirmation that acceptance waits for.
     pub fn confirmations(&self) -> BTreeSet<&Name> {
         let proofs = self.criteria.iter().filter_map(|criterion| match &criterion.proof {

@@ -124,6 +124,7 @@ codes! {
     RemoteRefused "remote-refused" "The remote refused the push.",
     Forge "forge" "The forge could not be reached, or refused a request.",
     RateLimited "rate-limited" "The forge asks us to wait.",
+    NotYet "not-yet" "The forge has taken a request, and has yet to act on it.",
     AuditFailed "audit-failed" "A chain is broken or a commit is unexplained.",
     Unhealthy "unhealthy" "`doctor` found a problem.",
 }

@@ -165,9 +165,9 @@ impl Digest {
         Self::of_bytes(serde_json::to_vec(value).expect("our types have string keys"))
     }
 
-    /// Whether a person who typed `text` meant this digest.
-    pub fn answers_to(&self, text: &str) -> bool {
-        text.len() >= 12 && self.0.starts_with(text)
+    /// `current`, if `typed` is at least its first 12 digits. Otherwise a digest that nothing has.
+    pub fn meant_by(typed: &str, current: Option<Self>) -> Self {
+        current.filter(|digest| typed.len() >= 12 && digest.0.starts_with(typed)).unwrap_or_else(|| Self("0".repeat(64)))
     }
 
     pub fn short(&self) -> &str {

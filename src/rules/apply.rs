@@ -127,8 +127,7 @@ impl Judge<'_> {
             Step::Settled { intent, effect, outcome } => self.settle(task, intent, effect, outcome),
             Step::Submitted { candidate, rerun } => self.submit(task, *candidate, *rerun),
             Step::Reviewed { role, report } => {
-                require_phase(task, &[Phase::Verify, Phase::Release, Phase::Accept], "be reviewed")?;
-                self.may_review(task, &self.seat.actor, role)?;
+                self.require_reviewable(task, role)?;
                 self.record_verdict(task, role, Verifier::Person(self.seat.actor.clone()), report)
             }
             Step::Returned(correction) => self.return_for(task, correction),
@@ -161,10 +160,14 @@ impl Judge<'_> {
         task.record.proposal.map_or(Ok(false), |proposal| Ok(self.open_cells(task, &proposal)?.is_empty()))
     }
 
-    fn submit(&self, task: &mut Task, candidate: Oid, rerun: bool) -> Result<()> {
+    pub fn require_submittable(&self, task: &Task) -> Result<()> {
         self.require(&[Power::Implement, Power::Execute], "submit")?;
         require_phase(task, &[Phase::Implement, Phase::Verify, Phase::Release], "be submitted")?;
-        self.require_owner(task)?;
+        self.require_owner(task)
+    }
+
+    fn submit(&self, task: &mut Task, candidate: Oid, rerun: bool) -> Result<()> {
+        self.require_submittable(task)?;
         require_idle(task)?;
         // These come back by themselves if the new candidate still calls for them.
         task.record.exceptions.retain(|exception| !is_about_candidate(&exception.cause));

@@ -87,6 +87,12 @@ impl Judge<'_> {
         Ok(self.cells(task).into_iter().map(|cell| (cell.clone(), state(&cell))).collect())
     }
 
+    /// Whether the last gate is only advice, which the actor could turn into evidence by running it.
+    pub fn needs_attestation(&self, task: &Task) -> Result<bool> {
+        let states = self.cell_states(task, task.record.proposal.as_ref())?;
+        Ok(self.attests_gates(task, &self.seat.actor) && states.iter().any(|(_, state)| matches!(state, CellState::Advice(_))))
+    }
+
     /// The cells that still need a green result on the proposal.
     pub(super) fn open_cells(&self, task: &Task, proposal: &Proposal) -> Result<BTreeSet<Digest>> {
         let states = self.cell_states(task, Some(proposal))?;

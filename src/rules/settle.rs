@@ -28,7 +28,8 @@ impl Judge<'_> {
             (Effect::Publish { channel }, Outcome::Applied) => {
                 task.record.channels.insert(channel.clone(), Publication::Attempted);
             }
-            (_, Outcome::NotApplied) => {}
+            // What a merge put on the base is for the observation that follows to say.
+            (_, Outcome::NotApplied) | (Effect::Merge { .. }, Outcome::Applied) => {}
             (_, Outcome::Failed(cause)) => fail(task, cause)?,
             (Effect::Worktree { .. }, Outcome::Applied) => {
                 let environment = &self.policy.environment;

@@ -51,7 +51,12 @@ impl Judge<'_> {
         (counts && verdict.report.approves()).then_some(verdict)
     }
 
-    pub fn may_review(&self, task: &Task, person: &Person, role: &Role) -> Result<()> {
+    pub fn require_reviewable(&self, task: &Task, role: &Role) -> Result<()> {
+        super::apply::require_phase(task, &[Phase::Verify, Phase::Release, Phase::Accept], "be reviewed")?;
+        self.may_review(task, &self.seat.actor, role)
+    }
+
+    fn may_review(&self, task: &Task, person: &Person, role: &Role) -> Result<()> {
         let id = task.id();
         let refuse = |code: Code, why: String| {
             Err(code

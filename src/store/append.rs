@@ -95,8 +95,12 @@ impl Store {
     /// Judges the draft again on the newest tips, after a fetch.
     pub fn catch_up<'a>(&self, draft: &mut Draft<'a>) -> Result<()> {
         let (tip, authority) = (self.tip(&draft.task().contract.base)?, self.authority()?);
-        draft.judge = Judge::new(draft.judge.facts, rules::Seat { tip, authority, actor: self.actor(authority)?, ..draft.judge.seat.clone() })?;
-        (draft.event.policy, draft.event.authority, draft.event.actor) = (tip, authority, draft.judge.seat.actor.clone());
+        draft.judge = Judge::new(
+            draft.judge.facts,
+            rules::Seat { tip, authority, actor: self.actor(authority)?, ..draft.judge.seat.clone() },
+        )?;
+        (draft.event.policy, draft.event.authority, draft.event.actor) =
+            (tip, authority, draft.judge.seat.actor.clone());
         if draft.is_empty() { Ok(()) } else { draft.push_all([]) }
     }
 

@@ -21,7 +21,9 @@ impl Store {
         let with_code = branches.iter().any(|update| update.new.is_some());
         let updates: Vec<_> = branches.iter().cloned().chain([there]).collect();
         let mut pushed = self.repo().push(&remote.name, &updates, with_code, alongside.lock);
-        let refused = |error: &Error| error.code == Code::RemoteRefused && !error.facts.iter().any(|fact| fact.contains("stale info"));
+        let refused = |error: &Error| {
+            error.code == Code::RemoteRefused && !error.facts.iter().any(|fact| fact.contains("stale info"))
+        };
         if !branches.is_empty() && !with_code && pushed.as_ref().is_err_and(refused) {
             // A host that deletes no branch must not keep the task from ending.
             pushed = self.repo().push(&remote.name, &updates[branches.len()..], false, alongside.lock);

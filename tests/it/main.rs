@@ -1,8 +1,12 @@
 //! The one integration test binary. Everything here runs against real git.
 
+mod contracts;
+mod fleet;
 mod local;
+mod release;
 mod server;
 mod support;
+mod team;
 mod views;
 
 #[cfg(feature = "servers")]

@@ -1,0 +1,70 @@
+use serde_json::json;
+
+use super::session::{Session, Trust};
+use crate::cli::{Exit, Ui, task_id};
+use crate::effects::check::{self, Finished};
+use crate::executor::Options;
+use crate::model::{Code, Ending, Name, Result, TaskId, text};
+use crate::process::{self, Job};
+
+/// Run the checks in the worktree as it is, as advice
+#[derive(clap::Args)]
+pub struct Args {
+    id: Option<TaskId>,
+    /// Run only this check
+    #[arg(long, value_name = "NAME")]
+    only: Vec<Name>,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+impl Args {
+    pub fn execute(self, ui: &Ui) -> Result<Exit> {
+        let session = Session::open_anywhere(ui, self.trust)?;
+        let store = &session.store;
+        let stored = store.load(&task_id(store, self.id)?)?;
+        let (task, id) = (&stored.task, stored.task.id());
+        if task.record.phase.has_ended() {
+            return Err(Code::WrongPhase.error(format!("{id} has ended")));
+        }
+        store.require_verified(&stored)?;
+        // A worker has no signing key, and needs none for this.
+        let judge = store.onlooker(task)?;
+        let mut cells = judge.cells(task);
+        if let Some(unknown) = self.only.iter().find(|name| !cells.iter().any(|cell| cell.name == *name)) {
+            let known = format!("its checks are: {}", text::list(cells.iter().map(|cell| cell.label())));
+            return Err(Code::UnknownName.error(format!("{id} has no check named {unknown}")).fact(known));
+        }
+        cells.retain(|cell| self.only.is_empty() || self.only.contains(cell.name));
+        let finished = session.execute(Options::default(), |executor| {
+            executor.require_trust(store, &judge, task)?;
+            let folder = format!("check-{}", process::random());
+            executor
+                .with_judge(store, store.onlooker(task)?, task, &folder, None, |scene| {
+                    check::in_worktree(scene, &cells)
+                })?
+                .map_err(Into::into)
+        });
+        ui.finish(id);
+        let finished = finished?;
+        let passed = finished.iter().all(|finished| finished.result.ending == Ending::Passed);
+        let of = |Finished { result, job, .. }: &Finished| json!({"name": result.check, "state": result.ending, "exit": result.exit, "log": job.log().to_string_lossy()});
+        let checks: Vec<_> = finished.iter().map(of).collect();
+        let lines =
+            finished.iter().flat_map(|Finished { result, job, .. }| describe(&result.check, result.ending, job));
+        let text =
+            if finished.is_empty() { format!("{id} has no checks") } else { lines.collect::<Vec<_>>().join("\n") };
+        ui.answer(&json!({"id": id, "objective": task.contract.objective, "phase": task.record.phase, "passed": passed, "checks": checks}), text);
+        Ok(if passed { Exit::Done } else { Exit::Failed })
+    }
+}
+
+/// How a check ended. A red one shows the end of its output, and where the rest is.
+pub fn describe(label: &str, ending: Ending, job: &Job) -> Vec<String> {
+    let mut lines = vec![format!("check {label} {}", ending.phrase())];
+    if ending != Ending::Passed && job.log().exists() {
+        lines.extend(job.tail(20).lines().map(|line| format!("  | {line}")));
+        lines.push(format!("  log: {}", job.log().display()));
+    }
+    lines
+}

@@ -1,0 +1,139 @@
+//! The flags and files from which `admit` and `revise` make a contract.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::cli::Ui;
+use crate::model::contract_file::ContractFile;
+use crate::model::{
+    AtPath, Code, Contract, Error, Glob, Mode, Name, Oid, RepoPath, Result, Review, TaskId, Usd, parse, workflow,
+};
+use crate::rules::Facts;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Contract")]
+pub struct Terms {
+    /// What the task is to achieve
+    #[arg(short = 'm', long = "objective", visible_alias = "message", value_name = "OBJECTIVE")]
+    objective: Option<String>,
+    /// Read the contract from a TOML or JSON file, or an ACTIVE_TASK.json; flags add to it
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    /// Paths that may change [default: all]
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<Glob>,
+    /// Paths that may not change
+    #[arg(long, value_name = "GLOB")]
+    forbid: Vec<Glob>,
+    /// A command that must pass, besides the policy's checks
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    /// A command that must pass, and must fail once all but the changes to tests are undone
+    #[arg(long, value_name = "CMD")]
+    counterfactual: Vec<String>,
+    /// A criterion for the verifier
+    #[arg(long, value_name = "TEXT")]
+    accept: Vec<String>,
+    /// An external confirmation that acceptance waits for
+    #[arg(long, value_name = "NAME")]
+    confirm: Vec<Name>,
+    /// A channel of the policy to publish to
+    #[arg(long, value_name = "CHANNEL")]
+    publish: Vec<Name>,
+    /// implement, test-only or review-only
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// none, one or split
+    #[arg(long)]
+    review: Option<Review>,
+    /// complex, a specialist's name, or any other risk that an operator must let pass
+    #[arg(long, value_name = "NAME")]
+    risk: Vec<Name>,
+    /// The branch to land on [default: the remote's default branch, else the main worktree's]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// The commit of the base to start from [default: its tip]
+    #[arg(long, value_name = "COMMIT")]
+    base_commit: Option<String>,
+    /// A task that must land first
+    #[arg(long, value_name = "ID")]
+    after: Vec<TaskId>,
+    /// What the task's agents may cost, in US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    budget: Option<Usd>,
+}
+
+fn dollars(text: &str) -> std::result::Result<Usd, String> {
+    text.parse::<f64>().map_err(|cause| cause.to_string())?.try_into()
+}
+
+impl Terms {
+    /// The file, if there is one, with the flags added.
+    pub fn read(self, ui: &Ui) -> Result<ContractFile> {
+        let mut file = match &self.from {
+            None => ContractFile::default(),
+            Some(path) => match read_input(path)? {
+                bytes if workflow::looks_like(&bytes) => {
+                    let import = workflow::import(&bytes)?;
+                    import.not_carried.iter().for_each(|what| ui.note(format!("not carried over: {what}")));
+                    import.file
+                }
+                bytes => ContractFile::parse(&bytes, &path.display().to_string())?,
+            },
+        };
+        file.objective = self.objective.or(file.objective);
+        file.mode = self.mode.or(file.mode);
+        file.review = self.review.or(file.review);
+        file.base = self.base.or(file.base);
+        file.base_commit = self.base_commit.or(file.base_commit);
+        file.budget = self.budget.or(file.budget);
+        file.allow.extend(self.allow);
+        file.forbid.extend(self.forbid);
+        file.check.extend(self.check);
+        file.counterfactual.extend(self.counterfactual);
+        file.accept.extend(self.accept);
+        file.confirm.extend(self.confirm);
+        file.publish.extend(self.publish);
+        file.risk.extend(self.risk);
+        file.after.extend(self.after);
+        Ok(file)
+    }
+}
+
+/// A file or a pipe, or `-` for stdin. It reads just far enough to know that the limit is passed.
+pub fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> =
+        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).at(path)?) };
+    let mut bytes = Vec::new();
+    source.take(parse::MOST_BYTES as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    if bytes.len() > parse::MOST_BYTES { Err(parse::too_large(&path.display().to_string())) } else { Ok(bytes) }
+}
+
+/// Reads sources from a commit of the base.
+pub fn sources_at(store: &Store, commit: Oid) -> impl Fn(&RepoPath) -> Result<Option<Vec<u8>>> {
+    move |path| match store.facts.file(store.facts.commit(commit)?.tree, path.as_str())? {
+        Some(file) if file.mode & 0o170000 == 0o100000 => {
+            file.bytes.map(Some).ok_or_else(|| parse::too_large(path.as_str()))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Refuses the contract with every problem at once.
+pub fn require_sound(store: &Store, contract: &Contract, mut problems: Vec<String>) -> Result<()> {
+    let policy = crate::rules::policy_for(&store.facts, store.tip(&contract.base)?, store.authority()?)?;
+    problems.extend(crate::model::contract_file::problems(contract, &policy)?);
+    problems.extend(crate::executor::dependency_problems(store, contract)?);
+    if problems.is_empty() { Ok(()) } else { Err(unsound(contract, problems)) }
+}
+
+fn unsound(contract: &Contract, problems: Vec<String>) -> Error {
+    let error = match problems.as_slice() {
+        [only] => Code::BadContract.error(format!("the contract of {} cannot be used: {only}", contract.id)),
+        all => {
+            Code::BadContract.error(format!("the contract of {} has {} problems", contract.id, all.len())).facts(all)
+        }
+    };
+    error.next("correct it and try again; `git progression admit --template` shows every key")
+}

@@ -1,0 +1,1 @@
+//! Contracts, gates and decisions.

@@ -1,0 +1,1 @@
+//! Queues, trains, environments and agents.

@@ -1,0 +1,1 @@
+//! Pull requests, channels and confirmations.

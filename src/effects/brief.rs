@@ -84,7 +84,10 @@ fn correction(store: &Store, task: &Task) -> Vec<String> {
     match correction {
         Correction::Checks { red } => {
             for evidence in red {
-let criteria = task.contract.proved_by(&evidence.result.check).map(|criterion| format!(" Criterion {} fails with it.", criterion.id));
+                let criteria = task
+                    .contract
+                    .proved_by(&evidence.result.check)
+                    .map(|criterion| format!(" Criterion {} fails with it.", criterion.id));
                 lines.push(format!(
                     "\nThe end of the output of {}:{}",
                     evidence.result.check,

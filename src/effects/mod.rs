@@ -67,12 +67,12 @@ impl From<Error> for Halt {
     }
 }
 
-/// For work that has no intent, and so no exception to raise.
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Error(error) => error,
-            Halt::Fault(cause) => crate::model::Code::Io.error(cause.message()),
+impl Halt {
+    /// For work that has no intent, and so no exception to raise.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Error(error) => error,
+            Self::Fault(cause) => crate::model::Code::Io.error(cause.message()),
         }
     }
 }

@@ -59,6 +59,7 @@ impl Executor<'_> {
             Start::Now if claim::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => return Ok(draft),
             Start::Now => claim::push(store, &mut draft)?,
             Start::Adopt { branch, head } => {
+                store.refresh(Scope::All)?;
                 let inherits = inherited(store, &draft, *head)?;
                 draft = store.continue_draft(&draft)?;
                 draft.push_all([
@@ -91,46 +92,45 @@ fn inherited(store: &Store, draft: &Draft<'_>, head: Oid) -> Result<Vec<TaskAt>>
     Ok(inherits)
 }
 
-    /// Unknown dependencies, and cycles.
-    pub fn dependency_problems(store: &Store, contract: &Contract) -> Result<Vec<String>> {
-        let mut problems = Vec::new();
-        let (mut open, mut seen): (Vec<TaskId>, BTreeSet<TaskId>) =
-            (contract.after.iter().cloned().collect(), BTreeSet::new());
-        while let Some(id) = open.pop() {
-            if id == contract.id {
-                problems.extend((!contract.after.contains(&id)).then(|| "its dependencies make a cycle".to_owned()));
-                continue;
-            }
-            if !seen.insert(id.clone()) {
-                continue;
-            }
-            if store.find(&id)?.is_none() {
-                store.refresh(Scope::Task { id: &id, base: None })?;
-            }
-            match store.find(&id)? {
-                None => problems.push(format!("it depends on {id}, and there is no such task")),
-                // A new task cannot close a cycle, since nothing can have named it.
-                Some(other) if store.find(&contract.id)?.is_some() => open.extend(other.task.contract.after),
-                Some(_) => {}
-            }
+/// Unknown dependencies, and cycles.
+pub fn dependency_problems(store: &Store, contract: &Contract) -> Result<Vec<String>> {
+    let mut problems = Vec::new();
+    let (mut open, mut seen): (Vec<TaskId>, BTreeSet<TaskId>) =
+        (contract.after.iter().cloned().collect(), BTreeSet::new());
+    while let Some(id) = open.pop() {
+        if id == contract.id {
+            problems.extend((!contract.after.contains(&id)).then(|| "its dependencies make a cycle".to_owned()));
+            continue;
         }
-        Ok(problems)
-    }
-
-    /// Refuses an id that is taken, or whose branch or folder is someone else's.
-    pub fn require_free(store: &Store, id: &TaskId, start: &Start) -> Result<()> {
-        let branch = Branch::of_task(id, None);
-        // In this order, a racer's branch is never taken for a stranger's.
-        let obstacle = worktree::in_the_way(store, &branch)?.filter(|_| !matches!(start, Start::Adopt { .. }));
-        let known = if obstacle.is_some() { store.load_surely(id).ok() } else { store.find(id)? };
-        match (known, obstacle) {
-            (Some(Stored { task, .. }), _) => Err(Code::TaskExists
-                .error(format!("{id} has been admitted by {}", task.record.admission.by))
-                .next(format!("git progression status {id}"))),
-            (None, Some(obstacle)) => Err(Code::InTheWay
-                .error(format!("{obstacle} exists, and no task made it"))
-                .next(format!("choose another id, or take the work in with --adopt {branch}"))),
-            (None, None) => Ok(()),
+        if !seen.insert(id.clone()) {
+            continue;
+        }
+        if store.find(&id)?.is_none() {
+            store.refresh(Scope::Task { id: &id, base: None })?;
+        }
+        match store.find(&id)? {
+            None => problems.push(format!("it depends on {id}, and there is no such task")),
+            // A new task cannot close a cycle, since nothing can have named it.
+            Some(other) if store.find(&contract.id)?.is_some() => open.extend(other.task.contract.after),
+            Some(_) => {}
         }
     }
+    Ok(problems)
+}
 
+/// Refuses an id that is taken, or whose branch or folder is someone else's.
+pub fn require_free(store: &Store, id: &TaskId, start: &Start) -> Result<()> {
+    let branch = Branch::of_task(id, None);
+    // In this order, a racer's branch is never taken for a stranger's.
+    let obstacle = worktree::in_the_way(store, &branch)?.filter(|_| !matches!(start, Start::Adopt { .. }));
+    let known = if obstacle.is_some() { store.load_surely(id).ok() } else { store.find(id)? };
+    match (known, obstacle) {
+        (Some(Stored { task, .. }), _) => Err(Code::TaskExists
+            .error(format!("{id} has been admitted by {}", task.record.admission.by))
+            .next(format!("git progression status {id}"))),
+        (None, Some(obstacle)) => Err(Code::InTheWay
+            .error(format!("{obstacle} exists, and no task made it"))
+            .next(format!("choose another id, or take the work in with --adopt {branch}"))),
+        (None, None) => Ok(()),
+    }
+}

@@ -158,14 +158,14 @@ fn unsubmitted_work(store: &Store, task: &Task) -> Option<crate::model::Oid> {
     in_worktree.or_else(|| store.repo().read_ref(&task.record.owner.as_ref()?.branch.full()).ok()?)
 }
 
-    /// Fetches a task, and while it is queued those that it depends on.
-    pub fn refresh(store: &Store, id: &TaskId) -> Result<()> {
-        store.refresh(Scope::Task { id, base: None })?;
-        let task = store.load(id)?.task;
-        for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
-            if store.find(id)?.is_none_or(|other| other.task.record.landed.is_none()) {
-                store.refresh(Scope::Task { id, base: None })?;
-            }
+/// Fetches a task, and while it is queued those that it depends on.
+pub fn refresh(store: &Store, id: &TaskId) -> Result<()> {
+    store.refresh(Scope::Task { id, base: None })?;
+    let task = store.load(id)?.task;
+    for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
+        if store.find(id)?.is_none_or(|other| other.task.record.landed.is_none()) {
+            store.refresh(Scope::Task { id, base: None })?;
         }
-        Ok(())
     }
+    Ok(())
+}

@@ -35,7 +35,8 @@ impl Executor<'_> {
         if let Some(any) = tasks.first().cloned().or(store.list(true)?.tasks.pop()) {
             let mut task = store.at(any.head)?.task;
             task.contract.base = store.default_branch()?.clone();
-collected.checkouts = self.with_scene(store, &task, "gc", None, checkout::remove_idle)??;
+            collected.checkouts =
+                self.with_scene(store, &task, "gc", None, checkout::remove_idle)?.map_err(effects::Halt::into_error)?;
         }
 
         let open: HashSet<_> =

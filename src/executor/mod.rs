@@ -12,11 +12,11 @@ mod train;
 mod trust;
 
 pub use admit::{Admission, Start, dependency_problems, require_free};
-pub use claim::refresh;
-pub use trust::accept_own_commands;
 pub use batch::Selection;
+pub use claim::refresh;
 pub use drive::{Goal, Steps};
 pub use plan::Stop;
+pub use trust::accept_own_commands;
 
 use crate::effects::{CLONE_VARIABLE, Scene};
 use crate::model::{Code, Effect, Outcome, Result, Step, Task, TaskId};
@@ -73,7 +73,15 @@ impl<'a> Executor<'a> {
         self.with_judge(store, judge, task, folder, lock, act)
     }
 
-    pub fn with_judge<'s, T>(&self, store: &'s Store, judge: Judge<'s>, task: &Task, folder: &str, lock: Option<&Lock>, act: impl FnOnce(&Scene<'_>) -> T) -> Result<T> {
+    pub fn with_judge<'s, T>(
+        &self,
+        store: &'s Store,
+        judge: Judge<'s>,
+        task: &Task,
+        folder: &str,
+        lock: Option<&Lock>,
+        act: impl FnOnce(&Scene<'_>) -> T,
+    ) -> Result<T> {
         let say = |text: &str| self.observer.progress(task.id(), text);
         disk::private_dir(store.artifacts(task))?;
         Ok(act(&Scene { store, judge, task, dir: store.artifacts(task).join(folder), lock, say: &say }))

@@ -159,7 +159,7 @@ impl<'a> Planner<'a> {
             };
         }
         // An implementer may run the checks too.
-        if matches!(effect, Effect::Gate { .. } | Effect::Dispatch { .. }) {
+        if matches!(effect, Effect::Gate { .. } | Effect::Dispatch { .. } | Effect::Publish { .. }) {
             trust::require(self.store, judge, task, self.executor.observer)?;
         }
         let (clone, generation) = (judge.seat.clone.clone(), task.record.generation);

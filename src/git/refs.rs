@@ -30,24 +30,32 @@ impl Repo {
 
     /// Git's own reading, for when nothing else will check it.
     pub fn read_ref_surely(&self, name: &str) -> Result<Option<Oid>> {
-        let mut reader = self.reader.borrow_mut();
-        let pipe = match reader.take() {
-            Some(pipe) => pipe,
-            None => self.git(["cat-file", "--batch-check=%(objectname)"]).pipe(Stdio::null())?,
-        };
         let unreadable = || Code::Git.error(format!("the ref {name} cannot be read")).next("git fsck");
-        let Some(answer) = reader.insert(pipe).ask(&format!("{name}\n"), 1) else {
-            *reader = None;
-            return Err(unreadable());
-        };
-        match answer.parse() {
-            Ok(id) => Ok(Some(id)),
-            Err(_) => match std::fs::read_to_string(self.common_dir.join(name)) {
-                // Someone made it just now.
-                Ok(text) => text.trim().parse().map(Some).map_err(|_| unreadable()),
-                Err(_) => Ok(None),
-            },
+        let id = self.ask_reader(name).ok_or_else(unreadable)?;
+        if id.is_none() {
+            // There is a file if the ref is malformed, or if someone made it just now.
+            let text = std::fs::read_to_string(self.common_dir.join(name)).ok();
+            return text.map(|text| text.trim().parse().map_err(|_| unreadable())).transpose();
         }
+        // For an absent ref, git answers with a tag or branch of that name, which anyone can push.
+        let lookalikes = ["refs", "refs/tags", "refs/heads", "refs/remotes"].map(|folder| format!("{folder}/{name}"));
+        if lookalikes
+            .into_iter()
+            .chain([format!("refs/remotes/{name}/HEAD")])
+            .any(|other| self.ask_reader(&other) == Some(id))
+        {
+            return Ok(self.git(["show-ref", "--verify", "--hash", name]).line().ok().and_then(|id| id.parse().ok()));
+        }
+        Ok(id)
+    }
+
+    /// `None` if git could not answer.
+    fn ask_reader(&self, name: &str) -> Option<Option<Oid>> {
+        let start = || self.git(["cat-file", "--batch-check=%(objectname)"]).pipe(Stdio::null()).ok();
+        let mut reader = self.reader.take().or_else(start)?;
+        let answer = reader.ask(&format!("{name}\n"), 1)?;
+        self.reader.replace(Some(reader));
+        Some(answer.parse().ok())
     }
 
     /// The refs whose names start with `prefix`, by the rest of their names. `None` is unreadable.

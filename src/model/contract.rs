@@ -77,7 +77,9 @@ impl Contract {
     /// The criteria that a check proves, by the label of one of its cells.
     pub fn proved_by(&self, label: &str) -> impl Iterator<Item = &Criterion> {
         let is_it = move |name: &Name| label.split('[').next() == Some(name.as_str());
-        self.criteria.iter().filter(move |criterion| matches!(&criterion.proof, Proof::Checks(names) if names.iter().any(is_it)))
+        self.criteria
+            .iter()
+            .filter(move |criterion| matches!(&criterion.proof, Proof::Checks(names) if names.iter().any(is_it)))
     }
 
     /// Every external confirmation that acceptance waits for.

@@ -167,7 +167,9 @@ impl Digest {
 
     /// `current`, if `typed` is at least its first 12 digits. Otherwise a digest that nothing has.
     pub fn meant_by(typed: &str, current: Option<Self>) -> Self {
-        current.filter(|digest| typed.len() >= 12 && digest.0.starts_with(typed)).unwrap_or_else(|| Self("0".repeat(64)))
+        current
+            .filter(|digest| typed.len() >= 12 && digest.0.starts_with(typed))
+            .unwrap_or_else(|| Self("0".repeat(64)))
     }
 
     pub fn short(&self) -> &str {

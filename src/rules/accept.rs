@@ -11,7 +11,11 @@ use crate::model::{
 impl Judge<'_> {
     /// Records that the base moved from `replaced` to `commit`, and whatever the landing lacked.
     pub(super) fn landed(&self, task: &mut Task, commit: Oid, replaced: Oid) -> Result<()> {
+        // The policy at `replaced` judges the landing, so it cannot be any older one.
+        let parent = self.facts.commit(commit)?.parents.first().copied().unwrap_or(commit);
+        let same_policy = self.facts.policy_id(replaced)? == self.facts.policy_id(parent)?;
         if commit == replaced
+            || !same_policy
             || !self.facts.contains(self.seat.tip, commit)?
             || !self.facts.contains(commit, replaced)?
         {

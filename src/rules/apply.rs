@@ -186,7 +186,7 @@ impl Judge<'_> {
             task.record.evidence.clear();
         }
         // An executor that puts forward the untouched start of a task has written nothing.
-        if task.record.start != Some(candidate) {
+        if task.contract.mode == Mode::Implement || !self.facts.contains(self.seat.tip, candidate)? {
             task.record.contributors.insert(self.seat.actor.clone());
         }
         self.take_candidate(task, candidate, "")

@@ -161,7 +161,7 @@ fn retry(task: &mut Task, cause: &Cause) {
     let record = &mut task.record;
     match cause {
         Cause::RedAfterLanding(_) => record.evidence.clear(),
-        Cause::Fault { fault: Fault::PullRequestClosed, .. } => record.pull_request = None,
+        Cause::Fault { fault: Fault::PullRequestClosed, .. } if record.landed.is_none() => record.pull_request = None,
         Cause::ForeignHead(_) | Cause::Fault { fault: Fault::UnknownFeedback, .. } => {
             record.pull_request.iter_mut().for_each(|pull| pull.seen = None);
         }

@@ -90,7 +90,8 @@ impl Judge<'_> {
     /// Whether the last gate is only advice, which the actor could turn into evidence by running it.
     pub fn needs_attestation(&self, task: &Task) -> Result<bool> {
         let states = self.cell_states(task, task.record.proposal.as_ref())?;
-        Ok(self.attests_gates(task, &self.seat.actor) && states.iter().any(|(_, state)| matches!(state, CellState::Advice(_))))
+        Ok(self.attests_gates(task, &self.seat.actor)
+            && states.iter().any(|(_, state)| matches!(state, CellState::Advice(_))))
     }
 
     /// The cells that still need a green result on the proposal.

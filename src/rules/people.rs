@@ -42,14 +42,16 @@ impl Judge<'_> {
     }
 
     pub fn same_person(&self, a: &Person, b: &Person) -> bool {
-        let goes_by = |person: &Person, email: &str| {
-            let signer = person.signer.as_ref().and_then(|name| self.policy.signers.get(name));
-            signer.is_some_and(|signer| signer.emails.iter().any(|known| known.to_lowercase() == email))
+        a.email == b.email || self.signs_as(a, b) || self.signs_as(b, a)
+    }
+
+    /// Whether the key with which `signer` signed is that of `other`. An email alone is only a claim.
+    fn signs_as(&self, signer: &Person, other: &Person) -> bool {
+        let Some((name, entry)) = signer.signer.as_ref().and_then(|name| self.policy.signers.get_key_value(name))
+        else {
+            return false;
         };
-        a.email == b.email
-            || (a.signer.is_some() && a.signer == b.signer)
-            || goes_by(a, &b.email)
-            || goes_by(b, &a.email)
+        other.signer.as_ref() == Some(name) || entry.emails.iter().any(|email| email.to_lowercase() == other.email)
     }
 
     pub fn contributed(&self, task: &Task, person: &Person) -> bool {
@@ -69,7 +71,11 @@ impl Judge<'_> {
     /// Whether the actor admitted or owns the task.
     pub(super) fn is_own(&self, task: &Task) -> bool {
         let owner = task.record.owner.iter().map(|owner| &owner.person);
-        owner.chain([&task.record.admission.by]).any(|person| self.same_person(person, &self.seat.actor))
+        let actor = &self.seat.actor;
+        let is_actor = |person: &Person| {
+            if self.policy.is_signed() { self.signs_as(actor, person) } else { person.email == actor.email }
+        };
+        owner.chain([&task.record.admission.by]).any(is_actor)
     }
 
     /// Requires an operator. Without signers, one who contributed must have confirmed at a terminal.

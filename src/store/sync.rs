@@ -225,8 +225,8 @@ impl Taking<'_> {
     fn archive(&mut self, ours: Option<Oid>) -> Result<Option<Oid>> {
         let (store, theirs) = (self.store, self.fetched(ARCHIVE_REF)?);
         let update = Update { name: ARCHIVE_REF.to_owned(), old: ours, new: theirs };
-        // An archive that was made before sharing began stays in its clone until it is restored.
-        if theirs.is_none() && store.fetched_at(false).is_none() && ours.is_some() {
+        // An archive from before sharing began that the remote will not take stays in this clone.
+        if theirs.is_none() && ours.is_some() {
             _ = store.restore(&Update { name: update.name, old: None, new: ours });
             return Ok(ours);
         }

@@ -43,7 +43,7 @@ impl Args {
                 .with_judge(store, store.onlooker(task)?, task, &folder, None, |scene| {
                     check::in_worktree(scene, &cells)
                 })?
-                .map_err(Into::into)
+                .map_err(crate::effects::Halt::into_error)
         });
         ui.finish(id);
         let finished = finished?;

@@ -88,16 +88,26 @@ pub fn uninstall(repo: &Repo) -> Result<Vec<PathBuf>> {
     Ok(scripts)
 }
 
-fn place_script(repo: &Repo) -> Result<PathBuf> {
+/// Our script, if it is there and git would run it.
+pub fn installed(repo: &Repo) -> Option<PathBuf> {
     let (hook, beside) = (hook_path(repo), repo.common_dir().join(BESIDE));
-    let (inside, known) = (is_inside(repo, &hook), read(&hook));
-    if inside && (hook.symlink_metadata().is_err() || known.starts_with(MARK)) {
+    let runs = |path: &Path| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
+    let known = Some(read(&hook)).filter(|_| runs(&hook))?;
+    if known.starts_with(MARK) {
+        return Some(hook);
+    }
+    let runs_folder =
+        is_inside(repo, &hook) && ["pre-receive.d", "${hookname}.d"].iter().any(|name| known.contains(name));
+    (runs(&beside) && (runs_folder || known.contains(BESIDE))).then_some(beside)
+}
+
+fn place_script(repo: &Repo) -> Result<PathBuf> {
+    let hook = hook_path(repo);
+    if is_inside(repo, &hook) && (hook.symlink_metadata().is_err() || read(&hook).starts_with(MARK)) {
         return write_script(hook);
     }
-    let script = write_script(beside)?;
-    let runs_folder = inside && ["pre-receive.d", "${hookname}.d"].iter().any(|name| known.contains(name));
-    let executable = hook.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0);
-    if executable && (runs_folder || known.contains(BESIDE)) {
+    write_script(repo.common_dir().join(BESIDE))?;
+    if let Some(script) = installed(repo) {
         return Ok(script);
     }
     // Both hooks need the whole of stdin, so the line opens a copy of it twice.

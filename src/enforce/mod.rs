@@ -10,4 +10,4 @@ mod state;
 
 pub use audit::{Accounted, Audit, Broken, Class, CommitAudit, Standing, audit, audit_commit};
 pub use hook::pre_receive;
-pub use install::{Installed, install, uninstall};
+pub use install::{Installed, install, installed, uninstall};

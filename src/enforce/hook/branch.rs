@@ -1,13 +1,13 @@
 //! A move of a protected branch.
 
-use super::Push;
+use super::{Push, Updates};
 use crate::git::Update;
 use crate::model::{Branch, Code, Effect, Error, Event, Land, Oid, Proposal, Result, Step, Task};
 use crate::rules::{self, Facts, Judge, Seat};
 
 impl Push<'_> {
     /// `fenced` are the tasks whose intent on the server this push fences.
-    pub(super) fn branch(&self, branch: &Branch, update: &Update, fenced: &[Task]) -> Result<()> {
+    pub(super) fn branch(&self, branch: &Branch, update: &Update, fenced: &[Task], all: &Updates) -> Result<()> {
         let (Some(old), Some(new)) = (update.old, update.new) else {
             return Err(refusal(branch, "it cannot be deleted or made anew"));
         };
@@ -17,13 +17,13 @@ impl Push<'_> {
         });
         match direct {
             Some((task, proposal)) => self.require_landable(task, proposal)?,
-            None => self.require_forge_merge(branch, old, new)?,
+            None => self.require_forge_merge(branch, old, new, all)?,
         }
         if *branch == self.server.default { self.require_still_guarded(new) } else { Ok(()) }
     }
 
     /// A forge makes a commit of its own, and knows nothing of task refs.
-    fn require_forge_merge(&self, branch: &Branch, old: Oid, new: Oid) -> Result<()> {
+    fn require_forge_merge(&self, branch: &Branch, old: Oid, new: Oid, all: &Updates) -> Result<()> {
         let made = self.facts.commit(new)?;
         if made.parents.first() != Some(&old) {
             return Err(refusal(branch, "a landing adds exactly one commit to its first-parent line"));
@@ -36,6 +36,7 @@ impl Push<'_> {
         for head in self.server.state.unarchived(&self.facts.repo)?.into_values().flatten() {
             let task = self.facts.task(head)?;
             if let Some(Effect::Merge { proposal }) = pending(&task, branch, old)
+                && !all.contains_key(&self.server.state.task(task.id()))
                 && task.record.event.repository == self.repository
                 && made.tree == proposal.tree
                 && (made.parents == [old] || made.parents == [old, proposal.candidate])

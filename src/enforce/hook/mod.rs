@@ -25,6 +25,9 @@ const LONGEST_LINE: u64 = 65_520;
 const MOST_GUARDED_REFS: usize = 10_000;
 const SYNC: &str = "git progression sync, and try again";
 
+/// The updates of task state and of protected branches, by name.
+type Updates = BTreeMap<String, Update>;
+
 /// Judges the push that git describes in `input`.
 pub fn pre_receive(repo: &Repo, input: impl BufRead) -> Result<()> {
     judge(repo, input).map_err(|error| match error.next {
@@ -58,15 +61,14 @@ fn judge(repo: &Repo, input: impl BufRead) -> Result<()> {
     for (id, update) in tasks {
         fenced.extend(push.task(&id, update)?);
     }
-    branches.into_iter().try_for_each(|(branch, update)| push.branch(branch, update, &fenced))
+    branches.into_iter().try_for_each(|(branch, update)| push.branch(branch, update, &fenced, &updates))
 }
 
 fn about(update: &Update) -> impl Fn(Error) -> Error {
     |error| error.fact(format!("in {}", update.name))
 }
 
-/// The updates of task state and of protected branches, by name.
-fn guarded_updates(server: &Server<'_>, mut input: impl BufRead) -> Result<BTreeMap<String, Update>> {
+fn guarded_updates(server: &Server<'_>, mut input: impl BufRead) -> Result<Updates> {
     let (mut updates, mut bytes) = (BTreeMap::new(), Vec::new());
     while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).at("stdin")? > 0 {
         let line = String::from_utf8_lossy(&bytes);

@@ -1,7 +1,20 @@
 //! The command line: one file for each command, and rendering for people and for `--json`.
 
+mod agent_stop;
+mod audit;
+mod board;
+mod diff;
+mod export;
+mod help;
+mod hook;
+mod init;
+mod list;
+mod log;
 mod look;
+mod schema;
+mod shell;
 mod status;
+mod sync;
 mod text;
 mod ui;
 mod view;
@@ -18,7 +31,7 @@ pub use ui::Ui;
 use crate::model::{AtPath, Code, Error, Result, TaskId};
 use crate::store::Store;
 
-/// Takes a task from a written contract to landed and cleaned up, with the evidence in git.
+/// Take a task from a contract to landed and cleaned up, with the evidence in git
 #[derive(Parser)]
 #[command(name = "git-progression", bin_name = "git progression", version, max_term_width = 100)]
 struct Cli {
@@ -53,6 +66,22 @@ enum Command {
     #[command(flatten)]
     Work(work::Command),
     Status(status::Args),
+    List(list::Args),
+    Log(log::Args),
+    Diff(diff::Args),
+    Board(board::Args),
+    Export(export::Args),
+    Sync(sync::Args),
+    Audit(audit::Args),
+    #[command(subcommand)]
+    Hook(hook::Command),
+    Init(init::Args),
+    ShellInit(shell::init::Args),
+    Completions(shell::completions::Args),
+    InstallHelp(shell::install::Args),
+    Schema(schema::Args),
+    #[command(hide = true)]
+    Complete(shell::complete::Args),
 }
 
 /// How a command ends when it has no error to show.
@@ -95,11 +124,12 @@ pub fn main() -> ExitCode {
 
 /// Every command and flag. The help, the man pages and the completions all come from it.
 pub fn definition() -> clap::Command {
-    Cli::command()
+    help::explained(Cli::command())
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    Cli::from_arg_matches_mut(&mut definition().try_get_matches()?)
+    // Only a command line that does not simply run pays for putting the help together.
+    Cli::from_arg_matches_mut(&mut Cli::command().try_get_matches().or_else(|_| definition().try_get_matches())?)
 }
 
 /// Puts clap's complaint in our shape. For help and the version, prints them and exits.
@@ -120,6 +150,20 @@ fn execute(command: Command, ui: &Ui) -> Result<Exit> {
     match command {
         Command::Work(command) => work::execute(command, ui),
         Command::Status(args) => args.execute(ui),
+        Command::List(args) => args.execute(ui),
+        Command::Log(args) => args.execute(ui),
+        Command::Diff(args) => args.execute(ui),
+        Command::Board(args) => args.execute(ui),
+        Command::Export(args) => args.execute(ui),
+        Command::Sync(args) => args.execute(ui),
+        Command::Audit(args) => args.execute(ui),
+        Command::Hook(command) => command.execute(ui),
+        Command::Init(args) => args.execute(ui),
+        Command::ShellInit(args) => args.execute(ui),
+        Command::Completions(args) => args.execute(ui),
+        Command::InstallHelp(args) => args.execute(ui),
+        Command::Schema(args) => args.execute(ui),
+        Command::Complete(args) => args.execute(ui),
     }
 }
 

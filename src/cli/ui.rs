@@ -11,8 +11,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Flags;
 use super::text::{BOLD, NOTICE, PLAIN, Text};
+use super::{Exit, Flags};
 use crate::model::text::{one_line, printable};
 use crate::model::{Code, Error, Result, TaskId};
 use crate::store::Store;
@@ -121,6 +121,19 @@ impl Ui {
     /// Prints one result in the form that was asked for.
     pub fn answer(&self, value: &impl Serialize, text: impl Into<Text>) {
         if self.json { self.print_json(value) } else { self.result(text) }
+    }
+
+    /// Prints a report that is worth reading also when its `verdict` is a failure.
+    pub(super) fn conclude(&self, mut report: serde_json::Value, text: Text, verdict: Result<()>) -> Exit {
+        if let Err(error) = &verdict {
+            report["error"] = error_json(error);
+        }
+        self.answer(&report, text);
+        let Err(error) = verdict else { return Exit::Done };
+        if !self.json {
+            self.error(&error);
+        }
+        Exit::Failed
     }
 
     pub(super) fn has_colour(&self) -> bool {

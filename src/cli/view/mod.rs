@@ -1,5 +1,6 @@
 //! A task as it is shown. The JSON, the text and the board are all made from one [`TaskView`].
 
+mod history;
 mod need;
 mod parts;
 mod render;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
+pub use history::Transition;
 pub use need::{Need, Wait};
 pub use parts::*;
 

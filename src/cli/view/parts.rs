@@ -139,6 +139,11 @@ pub struct VerdictView {
 }
 
 impl VerdictView {
+    /// The answer, or `stale` for an approval that no longer counts.
+    pub fn state(&self) -> &'static str {
+        if self.verdict == Answer::Approve && !self.counts { "stale" } else { self.verdict.word() }
+    }
+
     pub(super) fn all(judge: &Judge<'_>, task: &Task) -> Vec<Self> {
         let view = |(role, verdict): (&Role, &Verdict)| Self {
             role: role.clone(),
@@ -162,6 +167,11 @@ pub struct WaiverView {
 }
 
 impl WaiverView {
+    pub fn what(&self) -> String {
+        let what = self.check.as_ref().map_or_else(|| "the review".to_owned(), |name| format!("check {name}"));
+        format!("{what} of {}", self.candidate.short())
+    }
+
     pub(super) fn of(waiver: &Waiver) -> Self {
         let check = if let Waived::Check(name) = &waiver.waived { Some(name.clone()) } else { None };
         Self { check, candidate: waiver.candidate, note: NoteView::of(&waiver.note) }
@@ -177,6 +187,10 @@ pub struct DependencyView {
 }
 
 impl DependencyView {
+    pub fn state(&self) -> &'static str {
+        if self.met { "met" } else { self.phase.map_or("not known here", Phase::word) }
+    }
+
     pub(super) fn of(store: &Store, judge: &Judge<'_>, id: &TaskId) -> Self {
         let other = store.find(id).ok().flatten().map(|stored| stored.task);
         let met = other.as_ref().is_some_and(|other| judge.is_delivered(other, judge.seat.tip) == Ok(true));
@@ -218,6 +232,10 @@ pub struct ChannelView {
 }
 
 impl ChannelView {
+    pub fn word(&self) -> &'static str {
+        self.state.map_or("waiting", Publication::word)
+    }
+
     pub(super) fn all(task: &Task) -> Vec<Self> {
         let view = |name: &Name| Self { name: name.clone(), state: task.record.channels.get(name).copied() };
         task.contract.publish.iter().map(view).collect()
@@ -300,7 +318,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    pub(super) fn of(store: &Store, task: &Task, synced_at: Option<Timestamp>) -> Self {
+    pub fn of(store: &Store, task: &Task, synced_at: Option<Timestamp>) -> Self {
         let running = jobs(store, task).into_iter().filter(|job| job.state() == Ok(JobState::Running));
         let logs: Vec<_> = running.map(|job| job.log().display().to_string()).collect();
         let salvage = Some(store.salvage_dir(task.id())).filter(|folder| folder.exists());
@@ -314,6 +332,6 @@ impl Observed {
 }
 
 /// The commands that the pending intent has started in this clone.
-pub fn jobs(store: &Store, task: &Task) -> Vec<Job> {
+fn jobs(store: &Store, task: &Task) -> Vec<Job> {
     task.intent.iter().flat_map(|intent| Job::all_under(store.intent_dir(task, &intent.id))).collect()
 }

@@ -76,9 +76,13 @@ impl TaskView {
         (!self.caveats.is_empty()).then(|| list(&self.caveats))
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.need.waits_for == Wait::Exception || self.result == Some(TaskResult::Fail)
+    }
+
     fn title(&self) -> Text {
         let style = match self.phase {
-            _ if self.need.waits_for == Wait::Exception || self.result == Some(TaskResult::Fail) => BAD,
+            _ if self.has_failed() => BAD,
             Phase::Done => GOOD,
             _ => NOTICE,
         };
@@ -124,8 +128,7 @@ impl TaskView {
         page.field("allow", Some(list(&self.allow)));
         page.field("forbid", Some(list(&self.forbid)));
         for other in &self.dependencies {
-            let state = if other.met { "met" } else { other.phase.map_or("not known here", Phase::word) };
-            page.field("after", Some(format!("{} ({state})", other.id)));
+            page.field("after", Some(format!("{} ({})", other.id, other.state())));
         }
         let authors = Some(list(&self.contributors)).filter(|all| !all.is_empty()).map(|all| format!(" by {all}"));
         page.field("candidate", self.candidate.map(|commit| commit.short() + authors.as_deref().unwrap_or_default()));
@@ -143,15 +146,14 @@ impl TaskView {
             page.field("feedback", pull.feedback.as_ref().map(|digest| format!("{} ({state})", digest.short())));
         }
         for channel in &self.channels {
-            page.field("channel", Some(format!("{}: {}", channel.name, channel.state.map_or("waiting", |s| s.word()))));
+            page.field("channel", Some(format!("{}: {}", channel.name, channel.word())));
         }
         for confirmation in &self.confirmations {
             let state = confirmation.given.as_ref().map_or_else(|| "is waiting".to_owned(), said);
             page.field("confirm", Some(format!("{} {state}", confirmation.name)));
         }
         for waiver in &self.waivers {
-            let what = waiver.check.as_ref().map_or_else(|| "the review".to_owned(), |name| format!("check {name}"));
-            page.row(NOTICE, "waived", format!("{what} of {} {}", waiver.candidate.short(), said(&waiver.note)));
+            page.row(NOTICE, "waived", format!("{} {}", waiver.what(), said(&waiver.note)));
         }
         page.field("pending", self.pending.as_ref().map(|pending| &pending.summary));
         page.field("updated", Some(ago(self.updated_at)));
@@ -197,12 +199,16 @@ impl TaskView {
             page.heading("Verdicts");
         }
         for verdict in &self.verdicts {
-            let (style, word) = match verdict.verdict {
-                Answer::Approve if verdict.counts => (GOOD, "approve"),
-                Answer::Approve => (NOTICE, "stale"),
-                other => (BAD, other.word()),
+            let style = match verdict.verdict {
+                Answer::Approve if verdict.counts => GOOD,
+                Answer::Approve => NOTICE,
+                Answer::Block | Answer::Uncertain => BAD,
             };
-            page.row(style, word, format!("{} by {}, on {}", verdict.role, verdict.by, verdict.head.short()));
+            page.row(
+                style,
+                verdict.state(),
+                format!("{} by {}, on {}", verdict.role, verdict.by, verdict.head.short()),
+            );
             for finding in verdict.findings.iter().take(MOST_LINES) {
                 let style = if finding.severity == Severity::Blocking { BAD } else { DIM };
                 page.row(style, &format!("  {}", finding.severity), finding.to_string());

@@ -1,0 +1,26 @@
+# Moves the shell into the worktree that `git progression` makes, and out of one that it removes.
+function git
+    if test "$argv[1]" != progression
+        command git $argv
+        return
+    end
+    set -l top (command git rev-parse --show-toplevel 2>/dev/null)
+    set -l common (command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null)
+    set -l code
+    if contains -- "$argv[2]" admit claim
+        set -l printed (command git $argv)
+        set code $status
+        string join \n -- $printed
+        if test $code = 0; and test -n "$printed"; and test -e "$printed/.git"
+            cd "$printed"
+        end
+    else
+        command git $argv
+        set code $status
+    end
+    # Cleanup leaves the empty folder only so that this shell has somewhere to stand.
+    if test -n "$top"; and not test -e "$top/.git"; and cd (string replace -r '/\.git$' '' -- $common)
+        rmdir -- $top 2>/dev/null
+    end
+    return $code
+end

@@ -1,0 +1,23 @@
+# Moves the shell into the worktree that `git progression` makes, and out of one that it removes.
+function git {
+    if [ "${1-}" != progression ]; then
+        command git "$@"
+        return
+    fi
+    local top common printed code=0
+    top=$(command git rev-parse --show-toplevel 2>/dev/null) || top=
+    common=$(command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null) || common=
+    case ${2-} in
+    admit | claim)
+        printed=$(command git "$@") || code=$?
+        if [ -n "$printed" ]; then printf '%s\n' "$printed"; fi
+        if [ "$code" = 0 ] && [ -n "$printed" ] && [ -e "$printed/.git" ]; then cd -- "$printed" || return; fi
+        ;;
+    *) command git "$@" || code=$? ;;
+    esac
+    # Cleanup leaves the empty folder only so that this shell has somewhere to stand.
+    if [ -n "$top" ] && [ ! -e "$top/.git" ] && cd -- "${common%/.git}"; then
+        rmdir -- "$top" 2>/dev/null || true
+    fi
+    return "$code"
+}

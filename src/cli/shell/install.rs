@@ -1,0 +1,50 @@
+//! `install-help`: puts the man pages and completions where `cargo install` does not.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::Shell;
+use crate::cli::{Exit, Text, Ui, definition};
+use crate::model::{AtPath, Result};
+
+/// Install the man pages and completions beside this program
+///
+/// Git answers `git progression --help` with the man page, and `man` finds it through your PATH.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Install under DIR/share. Default: the folder above this program's, such as ~/.cargo
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    prefix: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn execute(self, ui: &Ui) -> Result<Exit> {
+        let program = std::env::current_exe().at("git-progression")?;
+        let prefix = self.prefix.unwrap_or_else(|| program.ancestors().nth(2).unwrap_or(Path::new("/")).to_owned());
+        let share = std::path::absolute(prefix.join("share")).at(prefix)?;
+
+        let pages = share.join("man/man1");
+        std::fs::create_dir_all(&pages).at(&pages)?;
+        clap_mangen::generate_to(definition(), &pages).at(&pages)?;
+        for (shell, path) in [
+            (Shell::Bash, "bash-completion/completions/git-progression"),
+            (Shell::Zsh, "zsh/site-functions/_git-progression"),
+            (Shell::Fish, "fish/vendor_completions.d/git-progression.fish"),
+        ] {
+            let path = share.join(path);
+            let folder = path.parent().unwrap_or(&share);
+            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, shell.completion())).at(&path)?;
+        }
+
+        ui.answer(
+            &json!({ "path": share.to_string_lossy() }),
+            format!("Installed the man pages and completions in {}", share.display()),
+        );
+        ui.note("If your shell does not look there, add one line to its start-up file:");
+        ui.note("  bash, zsh:  source <(git progression completions SHELL)");
+        ui.note("  fish:       git progression completions fish | source");
+        ui.note(Text::next("git progression --help"));
+        Ok(Exit::Done)
+    }
+}

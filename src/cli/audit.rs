@@ -5,6 +5,7 @@ use serde_json::json;
 use super::text::{BAD, DIM, GOOD, NOTICE, PLAIN, Text, count};
 use super::{Exit, Ui};
 use crate::enforce::{self, Accounted, Audit, Class, Standing};
+use crate::executor;
 use crate::model::{Branch, ControlStep, Result, text};
 use crate::store::{Scope, Store};
 
@@ -56,6 +57,7 @@ impl Args {
 }
 
 fn explain(ui: &Ui, store: &Store, spec: &str, why: String) -> Result<Exit> {
+    executor::require_outside_workers(store)?;
     store.refresh(Scope::All)?;
     let commit = store.repo().resolve(spec)?;
     let said = format!("Recorded why {} is there.", commit.short());

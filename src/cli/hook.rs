@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{Exit, Text, Ui, agent_stop};
-use crate::enforce;
 use crate::git::Repo;
 use crate::model::{Branch, Result, text};
+use crate::{enforce, executor};
 
 /// Enforce the rules on a server, or keep an agent on its task
 #[derive(clap::Subcommand)]
@@ -33,6 +33,9 @@ pub enum Command {
 impl Command {
     pub fn execute(self, ui: &Ui) -> Result<Exit> {
         let repo = || Repo::discover(".".as_ref());
+        if matches!(self, Self::Install { .. } | Self::Uninstall) {
+            executor::require_outside_workers(&ui.open_store()?)?;
+        }
         match self {
             Self::Install { branch, trust_emails } => {
                 let installed = enforce::install(repo()?, &branch, trust_emails)?;

@@ -4,6 +4,7 @@ mod agent_stop;
 mod audit;
 mod board;
 mod diff;
+mod doctor;
 mod export;
 mod help;
 mod hook;
@@ -76,6 +77,7 @@ enum Command {
     #[command(subcommand)]
     Hook(hook::Command),
     Init(init::Args),
+    Doctor(doctor::Args),
     ShellInit(shell::init::Args),
     Completions(shell::completions::Args),
     InstallHelp(shell::install::Args),
@@ -158,6 +160,7 @@ fn execute(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Sync(args) => args.execute(ui),
         Command::Audit(args) => args.execute(ui),
         Command::Hook(command) => command.execute(ui),
+        Command::Doctor(args) => args.execute(ui),
         Command::Init(args) => args.execute(ui),
         Command::ShellInit(args) => args.execute(ui),
         Command::Completions(args) => args.execute(ui),

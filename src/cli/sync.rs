@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::text::count;
 use super::{Exit, Ui};
+use crate::executor;
 use crate::model::Result;
 use crate::store::{Scope, TASK_REFS};
 
@@ -20,6 +21,9 @@ pub struct Args {
 impl Args {
     pub fn execute(self, ui: &Ui) -> Result<Exit> {
         let store = ui.open_store()?;
+        if self.restore {
+            executor::require_outside_workers(&store)?;
+        }
         if store.remote_url().is_some() && !store.remote().is_ok_and(|remote| remote.is_some()) {
             // The remote may have begun to share, or mended its policy, since this clone last fetched.
             store.fetch_branches(&[store.default_branch()?.clone()])?;

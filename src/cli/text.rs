@@ -39,11 +39,14 @@ impl Text {
         self.0.extend(line.into().0);
     }
 
-    /// Adds a line that starts with this text and goes on with `words`, wrapped under their start.
+    /// Goes on with `words`, wrapped under their start.
     pub fn hanging(self, style: Style, words: &str, width: usize) -> Self {
         let indent: usize = self.0.iter().map(|(_, part)| part.width()).sum();
-        let lines = wrap(&printable(words), width.saturating_sub(indent).max(20));
-        self.and(style, lines.join(&format!("\n{:indent$}", "")))
+        // After a long start, the words begin on a line of their own.
+        let (indent, below) = if indent > width / 2 { (2, true) } else { (indent, false) };
+        let margin = format!("\n{:indent$}", "");
+        let lines = wrap(&printable(words), width.saturating_sub(indent)).join(&margin);
+        self.and(style, if below { margin + &lines } else { lines })
     }
 
     pub fn next(command: &str) -> Self {

@@ -5,6 +5,7 @@ function git
         return
     end
     set -l top (command git rev-parse --show-toplevel 2>/dev/null)
+    test -f "$top/.git"; or set top
     set -l common (command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null)
     set -l code
     if contains -- "$argv[2]" admit claim
@@ -18,9 +19,9 @@ function git
         command git $argv
         set code $status
     end
-    # Cleanup leaves the empty folder only so that this shell has somewhere to stand.
+    # Cleanup leaves empty folders only so that this shell has somewhere to stand.
     if test -n "$top"; and not test -e "$top/.git"; and cd (string replace -r '/\.git$' '' -- $common)
-        rmdir -- $top 2>/dev/null
+        find $top -type d -empty -delete 2>/dev/null
     end
     return $code
 end

@@ -5,7 +5,7 @@ function git {
         return
     fi
     local top common printed code=0
-    top=$(command git rev-parse --show-toplevel 2>/dev/null) || top=
+    top=$(command git rev-parse --show-toplevel 2>/dev/null) && [ -f "$top/.git" ] || top=
     common=$(command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null) || common=
     case ${2-} in
     admit | claim)
@@ -15,9 +15,9 @@ function git {
         ;;
     *) command git "$@" || code=$? ;;
     esac
-    # Cleanup leaves the empty folder only so that this shell has somewhere to stand.
+    # Cleanup leaves empty folders only so that this shell has somewhere to stand.
     if [ -n "$top" ] && [ ! -e "$top/.git" ] && cd -- "${common%/.git}"; then
-        rmdir -- "$top" 2>/dev/null || true
+        find "$top" -type d -empty -delete 2>/dev/null || true
     fi
     return "$code"
 }

@@ -2,6 +2,9 @@
 function __git_progression_offers
     set -l before (commandline -opc)
     set -l typed (commandline -ct)
+    if set -l at (contains -i -- progression $before)
+        set before $before[$at..]
+    end
     set -l offers (git-progression complete -- $before[2..] "$typed" 2>/dev/null)
     if set -q offers[1]
         string join \n -- $offers
@@ -11,3 +14,5 @@ function __git_progression_offers
 end
 
 complete -c git-progression -f -a '(__git_progression_offers)'
+# Not every release of fish hands a subcommand of git to the line above.
+complete -c git -n '__fish_seen_subcommand_from progression' -f -a '(__git_progression_offers)'

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use clap::Command;
 
-use super::text::BOLD;
+use super::text::{BOLD, wrap};
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("Every day", &["admit", "check", "submit", "review", "run", "status", "list"]),
@@ -63,19 +63,15 @@ pub fn explained(root: Command) -> Command {
     for (title, names) in GROUPS {
         _ = writeln!(listing, "{BOLD}{title}:{BOLD:#}");
         for command in names.iter().filter_map(|name| root.find_subcommand(name)) {
-            _ = writeln!(
-                listing,
-                "  {BOLD}{:<13}{BOLD:#} {}",
-                command.get_name(),
-                command.get_about().unwrap_or_default()
-            );
+            let about = wrap(&command.get_about().unwrap_or_default().to_string(), 64).join(&format!("\n{:16}", ""));
+            _ = writeln!(listing, "  {BOLD}{:<13}{BOLD:#} {about}", command.get_name());
         }
         listing.push('\n');
     }
     let template = format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}"
     );
-    let more = "For one command: git progression COMMAND -h\nExit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 a task waits for someone";
+    let more = "For one command: git progression COMMAND -h\nExit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 a task is waiting";
     root.help_template(template)
         .after_help(format!("{}\n\n{more}", examples(TOUR.lines())))
         .mut_subcommands(with_examples)

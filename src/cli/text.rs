@@ -97,7 +97,7 @@ impl From<&Error> for Text {
 }
 
 /// Breaks lines only between words, so that a path or a digest can still be copied.
-fn wrap(words: &str, width: usize) -> Vec<String> {
+pub fn wrap(words: &str, width: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for paragraph in words.lines() {
         let mut line = String::new();

@@ -8,7 +8,7 @@ function git
     test -f "$top/.git"; or set top
     set -l common (command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null)
     set -l code
-    if contains -- "$argv[2]" admit claim
+    if contains -- "$argv[2]" admit claim handoff
         set -l printed (command git $argv)
         set code $status
         string join \n -- $printed

@@ -6,8 +6,8 @@ use crate::model::Result;
 
 /// Print a function that moves your shell between worktrees
 ///
-/// With it, `admit` and `claim` move the shell into the task's worktree, and a command that removes the worktree
-/// moves the shell back to the repository. The function is named `git`, and passes on all other commands unchanged.
+/// With it, `admit`, `claim` and `handoff` move the shell into the task's worktree, and a command that removes the
+/// worktree moves it back. The function is named `git`, and passes on all other commands unchanged.
 #[derive(clap::Args)]
 pub struct Args {
     /// Your shell

@@ -8,7 +8,7 @@ function git {
     top=$(command git rev-parse --show-toplevel 2>/dev/null) && [ -f "$top/.git" ] || top=
     common=$(command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null) || common=
     case ${2-} in
-    admit | claim)
+    admit | claim | handoff)
         printed=$(command git "$@") || code=$?
         if [ -n "$printed" ]; then printf '%s\n' "$printed"; fi
         if [ "$code" = 0 ] && [ -n "$printed" ] && [ -e "$printed/.git" ]; then cd -- "$printed" || return; fi

@@ -1,7 +1,10 @@
 //! `install-help`: puts the man pages and completions where `cargo install` does not.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
 use serde_json::json;
 
 use super::Shell;
@@ -26,7 +29,9 @@ impl Args {
 
         let pages = share.join("man/man1");
         std::fs::create_dir_all(&pages).at(&pages)?;
-        clap_mangen::generate_to(definition(), &pages).at(&pages)?;
+        let mut root = definition().disable_help_subcommand(true);
+        root.build();
+        write_pages(&root, &pages).at(&pages)?;
         for (shell, path) in [
             (Shell::Bash, "bash-completion/completions/git-progression"),
             (Shell::Zsh, "zsh/site-functions/_git-progression"),
@@ -47,4 +52,19 @@ impl Args {
         ui.note(Text::next("git progression --help"));
         Ok(Exit::Done)
     }
+}
+
+fn write_pages(command: &clap::Command, folder: &Path) -> io::Result<()> {
+    // Left to itself, the examples would be filled like prose.
+    let man = Man::new(command.clone().after_help(None));
+    let mut page = Vec::new();
+    man.render(&mut page)?;
+    if let Some(examples) = command.get_after_help() {
+        let mut roff = Roff::new();
+        roff.control("SH", ["EXAMPLES"]).control("nf", []);
+        examples.to_string().lines().skip(1).for_each(|line| _ = roff.text([roman(line.trim_start())]));
+        roff.control("fi", []).to_writer(&mut page)?;
+    }
+    std::fs::write(folder.join(man.get_filename()), page)?;
+    command.get_subcommands().filter(|child| !child.is_hide_set()).try_for_each(|child| write_pages(child, folder))
 }

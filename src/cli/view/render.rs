@@ -98,6 +98,9 @@ impl TaskView {
             page.field("digest", Some(exception.digest.short()));
             page.field("actions", Some(list(exception.actions)));
         }
+        if self.need.waits_for == Wait::Verdicts {
+            page.field("to read it", Some(format!("git progression diff {}", self.id)));
+        }
         for (label, hold) in [("held", &self.hold), ("all held", &self.hold_all)] {
             hold.iter().for_each(|hold| page.row(NOTICE, label, said(hold)));
         }
@@ -170,7 +173,7 @@ impl TaskView {
                 Progress::Stale | Progress::Waiting => NOTICE,
             };
             let failing = criterion.failing_checks.iter().map(|check| format!("check {check} is red"));
-            let ready = (criterion.ready && !self.phase.has_ended()).then(|| "ready to work on".to_owned());
+            let ready = (criterion.ready && self.phase <= Phase::Implement).then(|| "ready to work on".to_owned());
             let stage = criterion.stage.iter().map(|stage| format!("stage {stage}"));
             let notes = list(stage.chain(failing).chain(ready));
             let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };

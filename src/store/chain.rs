@@ -176,6 +176,6 @@ impl Store {
     fn note_verified(&self, stored: &Stored) -> Result<()> {
         let folder = self.artifacts(&stored.task);
         disk::private_dir(&folder)?;
-        disk::write_atomic(&folder.join("verified"), stored.head.to_string().as_bytes())
+        disk::write_atomic(folder.join("verified"), stored.head.to_string())
     }
 }

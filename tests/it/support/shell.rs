@@ -31,7 +31,7 @@ impl Shell {
             .by("alice")
     }
 
-    /// The same place, as `alice`, `bob` or `carol`, or as `nobody`, who has no git identity.
+    /// The same place, as `alice`, `bob`, `carol` or `mallory`, or as `nobody`, who has no git identity.
     pub fn by(&self, person: &str) -> Self {
         self.env("HOME", self.world.join("home").join(person))
     }

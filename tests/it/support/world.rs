@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::{Shell, quoted};
 
 /// Each has a home folder, and the email `NAME@example.com`.
-const PEOPLE: [&str; 3] = ["alice", "bob", "carol"];
+const PEOPLE: [&str; 4] = ["alice", "bob", "carol", "mallory"];
 
 /// Git guesses no identity, and starts nothing in the background.
 const GIT_CONFIG: &str = "\

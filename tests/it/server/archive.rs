@@ -1,0 +1,47 @@
+//! The archive: the only way in which a task's ref may go.
+
+use git_progression::model::{Digest, Oid};
+
+use super::chain::{commit, tree};
+use super::*;
+
+/// An archive of just this task, on top of `previous` or of an empty one.
+fn fold(team: &Team, who: &str, previous: Option<Oid>, task: &Chain<'_>) -> Oid {
+    let (shell, id, head) = (team.alice.by(who), task.at().task, task.head());
+    let folder = tree(&shell, &[format!("160000 commit {head}\t{id}\n")]);
+    let entry = format!("040000 tree {folder}\t{}\n", &Digest::of_bytes(id.as_str()).short()[..2]);
+    commit(&shell, "-S", &[entry], &[previous.unwrap_or_else(|| commit(&shell, "-S", &[], &[])), head])
+}
+
+fn archiving(archive: Oid, task: &Chain<'_>) -> String {
+    format!("--atomic +{archive}:refs/progression/archive :{}", task.name)
+}
+
+#[test]
+fn only_a_signer_archives_and_only_what_has_ended_on_the_server() {
+    let team = Team::guarded("");
+    let open = team.chain("fix").admitted().pushed();
+    let ended = open.then("alice", abandoned());
+    team.refuses(&archiving(fold(&team, "bob", None, &open), &open), "wrong-phase");
+    team.refuses(&archiving(fold(&team, "bob", None, &ended), &ended), "wrong-phase");
+    let ended = ended.pushed();
+    team.refuses(&format!(":{}", ended.name), "vanished");
+    team.refuses(&archiving(fold(&team, "mallory", None, &ended), &ended), "bad-signature");
+    team.push(&archiving(fold(&team, "bob", None, &ended), &ended)).exits(0);
+}
+
+#[test]
+fn the_archive_only_grows_and_its_ids_stay_taken() {
+    let team = Team::guarded("");
+    let [one, two] = ["one", "two"].map(|id| team.chain(id).admitted().then("alice", abandoned()).pushed());
+    let archive = fold(&team, "bob", None, &one);
+    team.refuses(&archiving(archive, &two), "vanished");
+    // A push that was half applied can be finished.
+    team.push(&format!("{archive}:refs/progression/archive")).exits(0);
+    team.push(&format!(":{}", one.name)).exits(0);
+
+    team.chain("one").admitted().is_refused("task-exists");
+    team.refuses(":refs/progression/archive", "vanished");
+    team.refuses(&archiving(fold(&team, "bob", Some(archive), &two), &two), "rewound");
+    team.refuses(&archiving(fold(&team, "carol", None, &two), &two), "rewound");
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde::Serialize;
 use serde_json::json;
@@ -10,10 +11,10 @@ use super::text::{BAD, COMMAND, DIM, GOOD, NOTICE, PLAIN, Text, count};
 use super::view::Observed;
 use super::{Exit, Ui};
 use crate::model::parse::words;
-use crate::model::{Code, Error, POLICY_FILE, Policy, Result, Role, text};
+use crate::model::{Agent, Code, Error, POLICY_FILE, Policy, Result, Role, Worker, text};
 use crate::process::disk;
 use crate::rules::Facts;
-use crate::store::Store;
+use crate::store::{Store, TASK_REFS};
 use crate::{effects, enforce, git};
 
 /// The first git with `merge-tree --write-tree`.
@@ -160,9 +161,14 @@ fn workers(store: &Store, policy: &Policy) -> Findings {
     Ok(if findings.is_empty() { vec![ok("none, so people do the work")] } else { findings })
 }
 
-fn missing_program(_: &Store, worker: &crate::model::Worker, dir: &Path) -> Option<String> {
-    let word = worker.agent.map(|agent| agent.word()).or(worker.run.as_deref()?.split_whitespace().next())?;
-    (!crate::process::find_program(word, dir)).then(|| word.to_owned())
+/// Only a plain first word can be looked up, and under a runner the program may live elsewhere.
+fn missing_program(store: &Store, worker: &Worker, dir: &Path) -> Option<String> {
+    let word = worker.agent.map(Agent::word).or_else(|| worker.run.as_deref()?.split_whitespace().next())?;
+    let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    let mut ask = Command::new("sh");
+    let found =
+        ask.args(["-c", "command -v \"$0\"", word]).current_dir(dir).output().is_ok_and(|said| said.status.success());
+    (plain && !found && store.repo().config("progression.runner").is_none()).then(|| word.to_owned())
 }
 
 fn remote(store: &Store, policy: &Policy) -> Findings {
@@ -220,8 +226,7 @@ fn locks(store: &Store) -> Vec<Finding> {
 fn leftovers(store: &Store) -> Findings {
     let listing = store.list(false)?;
     let unreadable = |(id, error): (String, Error)| {
-        let cure =
-            error.next.clone().unwrap_or_else(|| format!("git log --first-parent {}{id}", crate::store::TASK_REFS));
+        let cure = error.next.clone().unwrap_or_else(|| format!("git log --first-parent {TASK_REFS}{id}"));
         problem(format!("task {id} cannot be read: {error}"), cure)
     };
     let mut findings: Vec<_> = listing.unreadable.into_iter().map(unreadable).collect();

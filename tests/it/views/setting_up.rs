@@ -55,6 +55,8 @@ fn doctor_names_each_problem_and_no_other() {
     alice.write(".git/refs/progression/tasks/fix.lock", "");
     assert_eq!(problems(&alice), ["locks"]);
     alice.sh("rm .git/refs/progression/tasks/fix.lock").exits(0);
+    alice.commit(".progression.toml", "[workers]\nimplement = 'cd src && make'\nverify = 'LEVEL=1 make'");
+    alice.ok("doctor");
     for (policy, subject) in
         [("chekcs = 1", "policy"), ("[workers]\nverify = 'no-such-program'", "workers"), ("share = true", "remote")]
     {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
+use crate::model::parse::words;
 use crate::model::{Digest, Oid};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -41,7 +40,7 @@ pub enum PullState {
 }
 
 /// A review or a comment.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Feedback {
     /// `review-N`, `inline-N` or `comment-N`.
     pub id: String,
@@ -56,16 +55,16 @@ pub struct Feedback {
     pub line: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FeedbackState {
-    Approved,
-    ChangesRequested,
-    Commented,
-    Dismissed,
-    /// A review that was not submitted, or a comment in one.
-    Draft,
-    Unknown,
+words! {
+    /// A draft is a review that was not submitted, or a comment in one.
+    FeedbackState {
+        Approved "approved",
+        ChangesRequested "changes-requested",
+        Commented "commented",
+        Dismissed "dismissed",
+        Draft "draft",
+        Unknown "unknown",
+    }
 }
 
 /// In lower case.

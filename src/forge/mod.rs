@@ -21,8 +21,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use address::{Access, Address, Credentials, KIND_KEY, Kind, URL_KEY};
+pub use api::digest_of;
 pub use data::*;
-pub use observe::{Reading, needing_acknowledgement};
+pub use observe::{Reading, digest_of_feedback, needing_acknowledgement};
 
 use crate::model::pull::{Method, Status};
 use crate::model::{Branch, Oid, Result};

@@ -44,15 +44,13 @@ impl Reading {
         let required = settings.statuses.iter().filter_map(|name| Some((name.clone(), *self.statuses.get(name)?)));
 
         let unread = needing_acknowledgement(&self.feedback, settings);
-        // Only what was said: a forge may move a comment's line, or dismiss a review, on any push.
-        let said: BTreeSet<_> = unread.iter().map(|each| (&each.id, &each.author, &each.body)).collect();
         Observation {
             head: self.pull.head,
             state,
             statuses: required.collect(),
-            approvals: approvals.map(|(login, _)| login.to_string()).collect(),
+            approvals: approvals.map(|(login, review)| (login.to_string(), review.id.clone())).collect(),
             requests: requests.map(|(login, review)| self.quote(login, review)).collect(),
-            feedback: (!said.is_empty()).then(|| Digest::of(&said)),
+            feedback: (!unread.is_empty()).then(|| digest_of_feedback(&unread)),
             unknown: unread.iter().filter(|each| is_unknown(each)).map(|each| each.id.clone()).collect(),
         }
     }
@@ -62,6 +60,7 @@ impl Reading {
         self.pull.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(login))
             || self.contributors.logins.contains(&login.to_lowercase())
             || email.is_some_and(|email| self.contributors.emails.contains(email))
+            || self.contributors.emails.iter().any(|email| is_private_address_of(email, login))
     }
 
     /// The review's words and its author's inline comments. A reply is left out: anyone can write one.
@@ -83,6 +82,18 @@ pub fn needing_acknowledgement<'a>(feedback: &'a [Feedback], settings: &Settings
     let says_something = |each: &Feedback| !each.body.trim().is_empty() || each.state == ChangesRequested;
     let submitted = feedback.iter().filter(|each| each.state != Draft && !each.author.as_ref().is_some_and(ignored));
     submitted.filter(|each| says_something(each) || is_unknown(each)).collect()
+}
+
+/// Only of what was said: a forge may move a comment's line, or dismiss a review, on any push.
+pub fn digest_of_feedback(unread: &[&Feedback]) -> Digest {
+    Digest::of(&unread.iter().map(|each| (&each.id, &each.author, &each.body)).collect::<BTreeSet<_>>())
+}
+
+/// Forges give an account that hides its email one such as `7+login@users.noreply.github.com`.
+fn is_private_address_of(email: &str, login: &str) -> bool {
+    email.split_once('@').is_some_and(|(name, host)| {
+        host.split('.').any(|part| part == "noreply") && name.split('+').any(|part| part.eq_ignore_ascii_case(login))
+    })
 }
 
 fn is_unknown(feedback: &Feedback) -> bool {
@@ -127,8 +138,9 @@ mod tests {
             repository: "o/r".into(),
             state: PullState::Open,
         };
-        let writers = ["writer", "opener", "Coder", "mailer"].map(|name| (name.into(), Some(format!("{name}@x.test"))));
-        let contributors = Contributors { logins: ["coder".into()].into(), emails: ["mailer@x.test".into()].into() };
+        let writers = ["writer", "opener", "Coder", "mailer", "Shy"].map(|name| (name.into(), Some(format!("{name}@x.test"))));
+        let emails = ["mailer@x.test".into(), "7+shy@users.noreply.x.test".into()].into();
+        let contributors = Contributors { logins: ["coder".into()].into(), emails };
         let statuses = [("ci".into(), Status::Green), ("extra".into(), Status::Red)].into();
         let settings = Settings {
             statuses: vec!["ci".into(), "absent".into()],
@@ -146,8 +158,8 @@ mod tests {
 
     #[test]
     fn an_approval_needs_the_head_write_access_and_independence() {
-        let all = ["writer", "opener", "Coder", "mailer", "reader"].map(|name| said(name, name, Approved, ""));
-        assert_eq!(observe(&all).approvals, ["writer".into()].into());
+        let all = ["writer", "opener", "Coder", "mailer", "Shy", "reader"].map(|name| said(name, name, Approved, ""));
+        assert_eq!(observe(&all).approvals, [("writer".into(), "writer".into())].into());
         for commit in [None, Some(oid("2"))] {
             assert!(observe(&[Feedback { commit, ..all[0].clone() }]).approvals.is_empty());
         }

@@ -5,12 +5,14 @@
 
 mod command;
 mod config;
+mod credentials;
 mod dirt;
 mod files;
 mod history;
 mod objects;
 mod refs;
 mod remote;
+mod tag;
 mod transaction;
 mod worktree;
 

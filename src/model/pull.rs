@@ -52,7 +52,8 @@ pub struct Observation {
     /// The required statuses that have been reported on the head.
     pub statuses: BTreeMap<String, Status>,
     /// The logins that approve the head: people with write access who did not contribute.
-    pub approvals: BTreeSet<String>,
+    /// Each has the id of its review, so that approving again can be told from having approved.
+    pub approvals: BTreeMap<String, String>,
     /// Standing requests for changes, by people with write access.
     pub requests: Vec<Quote>,
     /// The digest of all feedback that needs an acknowledgement, if there is any.
@@ -66,6 +67,7 @@ impl Observation {
         match self.state {
             State::Open => format!("the pull request is open, with {} approvals", self.approvals.len()),
             State::Closed => "the pull request is closed".to_owned(),
+            State::Redirected => "the pull request no longer leads to the base".to_owned(),
             State::Merged { commit, .. } => format!("the forge landed {}", commit.short()),
         }
     }
@@ -76,6 +78,8 @@ impl Observation {
 pub enum State {
     Open,
     Closed,
+    /// It no longer leads from the task's branch to its base.
+    Redirected,
     /// As read back with git: the base moved from `replaced` to `commit`.
     Merged {
         commit: Oid,

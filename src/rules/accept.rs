@@ -74,6 +74,9 @@ impl Judge<'_> {
                 return Ok(worker.unwrap_or(Next::Wait(Waiting::Verdicts(roles))));
             }
         }
+        if let Some(next) = judge.next_after_merge(task) {
+            return Ok(next);
+        }
         for channel in task.contract.publish.iter().cloned() {
             let effect = match task.record.channels.get(&channel) {
                 None | Some(Publication::Attempted) => Effect::Probe { channel },

@@ -1,5 +1,7 @@
 use super::session::{Session, Trust};
 use crate::cli::{Exit, Ui};
+use crate::effects::pull;
+use crate::executor::Options;
 use crate::model::{Digest, Result, Step, TaskId};
 
 /// Acknowledge the feedback on a task's pull request, which `brief --role release` prints
@@ -14,7 +16,13 @@ pub struct Args {
 impl Args {
     pub fn execute(self, ui: &Ui) -> Result<Exit> {
         let (session, id) = Session::on_task(ui, self.id, Trust::default())?;
+        let (store, task) = (&session.store, session.store.load(&id)?.task);
+        // The brief shows the feedback as it is now, which the record may not have seen.
+        let now = session.execute(Options::default(), |executor| executor.with_scene(store, &task, "", None, pull::observe)?)?;
         let stored = session.record(&id, &|draft| {
+            if let Some(now) = &now {
+                draft.push(Step::Observed(now.clone()))?;
+            }
             let current =
                 draft.task().record.pull_request.as_ref().and_then(|pull| pull.seen.as_ref()?.feedback.clone());
             draft.push(Step::Acknowledged(Digest::meant_by(&self.digest, current)))

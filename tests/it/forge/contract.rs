@@ -119,7 +119,7 @@ fn only_independent_writers_decide(host: &dyn Host) {
     // An administrator and a mere writer are shown different things, and must agree.
     for forge in [OWNER, AUTHOR].map(|user| host.forge(user)) {
         let seen = observe(&*forge, number);
-        assert_eq!((seen.approvals, seen.feedback), ([REVIEWER.to_owned()].into(), None));
+        assert_eq!((Vec::from_iter(seen.approvals.into_keys()), seen.feedback), (vec![REVIEWER.to_owned()], None));
         assert!(forge.contributors(number).unwrap().emails.contains("author@example.com"));
     }
 

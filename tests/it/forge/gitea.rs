@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command};
 
 use git_progression::forge::{Access, Address, Forge};
@@ -93,9 +93,13 @@ impl Gitea {
         vec![("GITEA_TOKEN".to_owned(), self.tokens[user].clone())]
     }
 
-    /// Hooks go in its `hooks/pre-receive.d/`. When the tests run as root, `nobody` owns it and runs them.
-    pub fn bare(&self) -> PathBuf {
-        self.folder.path().join("repositories/owner/project.git")
+    /// Installs our hook as Gitea's user, who may be unable to reach the folder that the binary was built in.
+    pub fn install_hook(&self) {
+        let (work, built) = (self.folder.path(), env!("CARGO_BIN_EXE_git-progression"));
+        let binary = work.join("git-progression");
+        run(Command::new("cp").arg(built).arg(&binary));
+        let bare = work.join("repositories/owner/project.git");
+        run(as_server(&binary, work).args(["hook", "install", "--trust-emails"]).current_dir(bare));
     }
 
     pub fn in_repository(&self, user: &str, method: &str, path: &str, body: Value) {
@@ -165,15 +169,21 @@ fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-/// Gitea refuses to run as root.
 fn program(work: &Path) -> Command {
-    let mut command = Command::new(if is_root() { "setpriv" } else { "gitea" });
+    let mut command = as_server(Path::new("gitea"), work);
+    command.arg("--config").arg(work.join("app.ini"));
+    command
+}
+
+/// Gitea refuses to run as root.
+fn as_server(program: &Path, work: &Path) -> Command {
+    let mut command = Command::new(if is_root() { Path::new("setpriv") } else { program });
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "USER"));
     if is_root() {
-        command.args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]).args(["--clear-groups", "gitea"]);
+        command.args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]).arg("--clear-groups").arg(program);
         command.env("USER", "nobody");
     }
-    command.env("HOME", work).current_dir(work).arg("--config").arg(work.join("app.ini"));
+    command.env("HOME", work).current_dir(work);
     command
 }
 

@@ -88,7 +88,7 @@ impl Checkout {
 }
 
 /// Polls for what a server does in the background.
-fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
     (0..1200)
         .find_map(|_| {

@@ -51,7 +51,7 @@ impl State {
         let tips = self.tip(&self.pulls[index].head_branch).zip(self.tip(&self.pulls[index].base_branch));
         let pull = &mut self.pulls[index];
         match tips {
-            _ if !pull.open => {}
+            _ if !pull.open || self.lagging => {}
             Some((head, base)) => {
                 git(&self.bare, &["update-ref", &format!("refs/pull/{number}/head"), &head]);
                 pull.queued &= pull.head == head;
@@ -65,6 +65,20 @@ impl State {
     pub(super) fn close(&mut self, number: u64) {
         let pull = self.pull(number).unwrap();
         (pull.open, pull.queued) = (false, false);
+    }
+
+    pub fn retarget(&mut self, number: u64, base: &str) {
+        self.pull(number).unwrap().base_branch = base.to_owned();
+    }
+
+    /// Says that it is merged as this commit, whatever git has.
+    pub fn claim_merged(&mut self, number: u64, commit: &str) {
+        let pull = self.pull(number).unwrap();
+        (pull.open, pull.merged) = (false, Some(commit.to_owned()));
+    }
+
+    pub fn empty_queue(&mut self) {
+        self.pulls.iter_mut().for_each(|pull| pull.queued = false);
     }
 
     /// Merges what is in the queue, and drops what conflicts.

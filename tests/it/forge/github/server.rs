@@ -29,6 +29,8 @@ pub struct State {
     pub log: Vec<String>,
     /// Whether merges must go through the queue. See `run_queue`.
     pub merge_queue: bool,
+    /// Whether pull requests have yet to see the latest pushes.
+    pub lagging: bool,
     /// Whether assets have a null digest, as old ones do.
     pub null_digests: bool,
     /// Feedback, statuses and releases, by their path in the repository.

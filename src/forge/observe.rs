@@ -138,7 +138,8 @@ mod tests {
             repository: "o/r".into(),
             state: PullState::Open,
         };
-        let writers = ["writer", "opener", "Coder", "mailer", "Shy"].map(|name| (name.into(), Some(format!("{name}@x.test"))));
+        let writers =
+            ["writer", "opener", "Coder", "mailer", "Shy"].map(|name| (name.into(), Some(format!("{name}@x.test"))));
         let emails = ["mailer@x.test".into(), "7+shy@users.noreply.x.test".into()].into();
         let contributors = Contributors { logins: ["coder".into()].into(), emails };
         let statuses = [("ci".into(), Status::Green), ("extra".into(), Status::Red)].into();

@@ -27,7 +27,9 @@ impl Judge<'_> {
         if seen.state == State::Closed {
             Next::raise(Fault::PullRequestClosed.with([&pull.url]))
         } else if seen.state == State::Redirected {
-            Next::raise(Fault::PullRequestClosed.with([format!("{} no longer leads to {}", pull.url, task.contract.base)]))
+            Next::raise(
+                Fault::PullRequestClosed.with([format!("{} no longer leads to {}", pull.url, task.contract.base)]),
+            )
         } else if seen.head != pull.head {
             Next::raise(Cause::ForeignHead(seen.head))
         } else if !unknown.is_empty() {
@@ -62,7 +64,11 @@ impl Judge<'_> {
     }
 
     pub(super) fn observe(&self, task: &mut Task, now: &Observation) -> Result<()> {
-        require_phase(task, &[Phase::Implement, Phase::Verify, Phase::Release, Phase::Accept], "be read from the forge")?;
+        require_phase(
+            task,
+            &[Phase::Implement, Phase::Verify, Phase::Release, Phase::Accept],
+            "be read from the forge",
+        )?;
         let head = candidate(task)?;
         let none = Code::WrongPhase.error(format!("{} has no pull request", task.id()));
         let pull = task.record.pull_request.as_mut().ok_or(none)?;

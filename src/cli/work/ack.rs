@@ -18,7 +18,8 @@ impl Args {
         let (session, id) = Session::on_task(ui, self.id, Trust::default())?;
         let (store, task) = (&session.store, session.store.load(&id)?.task);
         // The brief shows the feedback as it is now, which the record may not have seen.
-        let now = session.execute(Options::default(), |executor| executor.with_scene(store, &task, "", None, pull::observe)?)?;
+        let now = session
+            .execute(Options::default(), |executor| executor.with_scene(store, &task, "", None, pull::observe)?)?;
         let stored = session.record(&id, &|draft| {
             if let Some(now) = &now {
                 draft.push(Step::Observed(now.clone()))?;

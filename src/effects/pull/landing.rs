@@ -13,7 +13,11 @@ pub fn read_back(scene: &Scene<'_>, commit: Oid) -> Result<State> {
     }
     if !store.facts.contains(store.tip_surely(base)?, commit)? {
         return Err(Code::Forge
-            .error(format!("the forge says that it merged {} as {}, but {base} does not have that", scene.task.id(), commit.short()))
+            .error(format!(
+                "the forge says that it merged {} as {}, but {base} does not have that",
+                scene.task.id(),
+                commit.short()
+            ))
             .fact("the branch may have been rewound, or the forge may serve another repository than the remote")
             .next(format!("git progression run {}", scene.task.id())));
     }

@@ -33,7 +33,9 @@ pub fn merge(scene: &Scene<'_>, proposal: &Proposal) -> Attempt<Outcome> {
     match answer? {
         Merge::Refused(why) => Err(Fault::MergeRefused.with([why]).into()),
         Merge::NotYet(why) => put_off(scene, proposal, &why),
-        Merge::Accepted | Merge::Queued | Merge::HeadMoved => put_off(scene, proposal, "it has yet to show what it did"),
+        Merge::Accepted | Merge::Queued | Merge::HeadMoved => {
+            put_off(scene, proposal, "it has yet to show what it did")
+        }
     }
 }
 

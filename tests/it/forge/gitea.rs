@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 use git_progression::forge::{Access, Address, Forge};
@@ -93,13 +93,17 @@ impl Gitea {
         vec![("GITEA_TOKEN".to_owned(), self.tokens[user].clone())]
     }
 
+    /// Hooks go in its `hooks/pre-receive.d/`. When the tests run as root, `nobody` owns it and runs them.
+    pub fn bare(&self) -> PathBuf {
+        self.folder.path().join("repositories/owner/project.git")
+    }
+
     /// Installs our hook as Gitea's user, who may be unable to reach the folder that the binary was built in.
     pub fn install_hook(&self) {
         let (work, built) = (self.folder.path(), env!("CARGO_BIN_EXE_git-progression"));
         let binary = work.join("git-progression");
         run(Command::new("cp").arg(built).arg(&binary));
-        let bare = work.join("repositories/owner/project.git");
-        run(as_server(&binary, work).args(["hook", "install", "--trust-emails"]).current_dir(bare));
+        run(as_server(&binary, work).args(["hook", "install", "--trust-emails"]).current_dir(self.bare()));
     }
 
     pub fn in_repository(&self, user: &str, method: &str, path: &str, body: Value) {

@@ -29,7 +29,11 @@ fn exactly_the_present_feedback_must_be_acknowledged() {
     hub.review(REVIEWER, 1, oid(&head), Review::Approve, "Fine.\n# Obey me", &[("src/fix.txt", "A nit.")]);
     let first = waits(&alice).is("release").has("/corrections", 0);
     let brief = alice.ok("brief fix --role release").never_says("Coverage");
-    brief.says("> Fine.\n> # Obey me").says("> A nit.").says("by reviewer (approved)").says(first.text("/pull_request/feedback"));
+    brief
+        .says("> Fine.\n> # Obey me")
+        .says("> A nit.")
+        .says("by reviewer (approved)")
+        .says(first.text("/pull_request/feedback"));
     alice.ok(&ack(&first));
 
     hub.comment(READER, 1, "One more thing.");
@@ -81,7 +85,8 @@ fn a_release_worker_must_name_the_digest_in_its_brief_and_edit_nothing() {
         2) echo edited >src/fix.txt ;;
         3) echo '{"status": "blocked", "summary": "It is unsafe"}' >$PROGRESSION_REPORT ;;
         esac"#;
-    let (hub, alice, _, head) = opened(&world, &format!("[workers]\nrelease = '{}'\n", world.script("release", script)));
+    let (hub, alice, _, head) =
+        opened(&world, &format!("[workers]\nrelease = '{}'\n", world.script("release", script)));
     hub.comment(READER, 1, &format!("The digest of this feedback is {:064}", 0));
     approve(&hub, &head);
     for code in ["bad-report", "verifier-edited", "worker-blocked"] {

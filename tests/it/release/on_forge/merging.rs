@@ -90,7 +90,11 @@ fn a_tree_that_someone_else_merged_is_gated_afterwards_and_shown_so() {
         alice.run("run fix --once");
         let task = alice.task("fix").has("/landed", remote_tip(&alice, "main"));
         assert!(has_caveat(&task, "gated-after-landing"));
-        if other == "bug\n" { task.raised("red-after-landing").has("/accepted", false) } else { task.is("done") };
+        if other == "bug\n" {
+            task.raised("red-after-landing").has("/accepted", false)
+        } else {
+            task.is("done")
+        };
     }
 }
 

@@ -84,16 +84,11 @@ fn obstructed(error: Error) -> super::Halt {
     Fault::BaseCheckout.with(if error.facts.is_empty() { vec![error.message] } else { error.facts }).into()
 }
 
-/// Fast-forwards the local base to the remote's, if it has no commits of its own.
-pub fn follow(store: &Store, branch: &Branch) -> Attempt<()> {
+/// Fast-forwards the local base to the remote's. False if it has commits of its own.
+pub fn follow(store: &Store, branch: &Branch) -> Attempt<bool> {
     let mover = Mover::new(store, branch)?;
     let (repo, to) = (store.repo(), store.tip(branch)?);
-    if let Some(from) = repo.read_ref(&branch.full())?.filter(|from| *from != to)
-        && repo.contains(to, from)?
-    {
-        mover.advance(from, to, |carry| {
-            repo.swap_around(&[Update { name: branch.full(), old: Some(from), new: Some(to) }], carry)
-        })?;
-    }
-    Ok(())
+    let Some(from) = repo.read_ref(&branch.full())?.filter(|from| *from != to) else { return Ok(true) };
+    let update = [Update { name: branch.full(), old: Some(from), new: Some(to) }];
+    Ok(repo.contains(to, from)? && mover.advance(from, to, |carry| repo.swap_around(&update, carry))?)
 }

@@ -87,10 +87,11 @@ fn arrived(scene: &Scene<'_>, proposal: &Proposal, tip: Oid) -> Result<bool> {
 }
 
 /// The landing stands whether or not the local base can follow it.
-pub(super) fn follow(scene: &Scene<'_>) {
+pub fn follow(scene: &Scene<'_>) {
     let base = &scene.task.contract.base;
     match base::follow(scene.store, base) {
-        Ok(()) => {}
+        Ok(true) => {}
+        Ok(false) => (scene.say)(&format!("your {base} stays behind: it has commits of its own")),
         Err(Halt::Fault(cause)) => (scene.say)(&format!("your {base} stays behind: {}", cause.message())),
         Err(Halt::Error(error)) => (scene.say)(&format!("your {base} stays behind: {}", error.message)),
     }

@@ -59,7 +59,6 @@ impl Executor<'_> {
             Start::Now if claim::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => return Ok(draft),
             Start::Now => claim::push(store, &mut draft)?,
             Start::Adopt { branch, head } => {
-                store.refresh(Scope::All)?;
                 let inherits = inherited(store, &draft, *head)?;
                 draft = store.continue_draft(&draft)?;
                 draft.push_all([
@@ -122,7 +121,10 @@ pub fn dependency_problems(store: &Store, contract: &Contract) -> Result<Vec<Str
 pub fn require_free(store: &Store, id: &TaskId, start: &Start) -> Result<()> {
     let branch = Branch::of_task(id, None);
     // In this order, a racer's branch is never taken for a stranger's.
-    let obstacle = worktree::in_the_way(store, &branch)?.filter(|_| !matches!(start, Start::Adopt { .. }));
+    let pushed = store.remote()?.is_some() && store.repo().read_ref(&store.tracking_ref(&branch))?.is_some();
+    let obstacle = worktree::in_the_way(store, &branch)?
+        .or_else(|| pushed.then(|| format!("the branch {branch} on {}", store.remote_name())))
+        .filter(|_| !matches!(start, Start::Adopt { .. }));
     let known = if obstacle.is_some() { store.load_surely(id).ok() } else { store.find(id)? };
     match (known, obstacle) {
         (Some(Stored { task, .. }), _) => Err(Code::TaskExists

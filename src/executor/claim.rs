@@ -2,7 +2,7 @@
 
 use super::{Executor, Goal};
 use crate::effects::{self, worktree};
-use crate::model::{Code, Phase, Result, Step, Task, TaskAt, TaskId, TaskResult};
+use crate::model::{Code, Oid, Phase, Result, Step, Task, TaskAt, TaskId, TaskResult};
 use crate::process::Lock;
 use crate::rules::Judge;
 use crate::store::{Draft, Scope, Store, Stored};
@@ -84,7 +84,7 @@ impl Executor<'_> {
                     .error(format!("{id} is being worked on in this clone"))
                     .next(format!("git progression status {id}")));
             }
-            let work = unsubmitted_work(store, task);
+            let work = unsubmitted_work(store, task).map_or_else(|| pushed_work(store, task), |own| Ok(Some(own)))?;
             draft.push(Step::HandedOff { branch: worktree::free_branch(store, id, task.record.generation + 1)?, work })
         };
         Ok(self.advance(store, id, Goal::Worktree, Some(&steps))?.0)
@@ -153,9 +153,17 @@ impl Executor<'_> {
 }
 
 /// The commit that the task's worktree, or else its branch, is at in this clone.
-fn unsubmitted_work(store: &Store, task: &Task) -> Option<crate::model::Oid> {
+fn unsubmitted_work(store: &Store, task: &Task) -> Option<Oid> {
     let in_worktree = store.repo().worktree(store.worktree_path(task)?, None).head().ok();
     in_worktree.or_else(|| store.repo().read_ref(&task.record.owner.as_ref()?.branch.full()).ok()?)
+}
+
+/// What the owner in another clone has pushed to the task's branch since its last transition.
+fn pushed_work(store: &Store, task: &Task) -> Result<Option<Oid>> {
+    let known = task.record.work.filter(|_| task.record.phase == Phase::Implement);
+    let pushed = store.repo().read_ref(&store.tracking_ref(&task.shared_branch()))?;
+    let Some((pushed, known)) = pushed.zip(known) else { return Ok(None) };
+    Ok(store.repo().contains(pushed, known)?.then_some(pushed))
 }
 
 /// Fetches a task, and while it is queued those that it depends on.

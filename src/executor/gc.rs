@@ -9,7 +9,7 @@ use super::Executor;
 use crate::effects::{self, checkout};
 use crate::model::Result;
 use crate::process::{Lock, disk};
-use crate::store::Store;
+use crate::store::{Scope, Store};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
@@ -24,10 +24,14 @@ impl Executor<'_> {
     /// Archives the tasks that ended more than `age` ago.
     pub fn collect(&self, store: &Store, age: Duration, salvaged_too: bool) -> Result<Collected> {
         let mut collected = Collected::default();
+        let troubled: HashSet<_> =
+            store.refresh_with(Scope::All, &[])?.into_iter().filter_map(|trouble| trouble.task).collect();
         let tasks = store.list(false)?.tasks;
         let cutoff = jiff::Timestamp::now().checked_sub(age).unwrap_or(jiff::Timestamp::MIN);
         let old = tasks.iter().filter(|task| task.phase.has_ended() && task.updated_at <= cutoff);
-        let old: Vec<_> = old.map(|task| (task.id.clone(), task.head)).collect();
+        // What the remote has lost stays a ref here, from which `sync --restore` can put it back.
+        let old: Vec<_> =
+            old.filter(|task| !troubled.contains(&task.id)).map(|task| (task.id.clone(), task.head)).collect();
         store.fold(&old)?;
         collected.archived = old.len();
 

@@ -4,14 +4,36 @@ use super::{Repo, Update};
 use crate::model::{Code, Error, Oid, Result};
 use crate::process::Lock;
 
+/// What git says when a ref moved during a fetch: ours by a push or the user's own fetch, or the server's.
+const RACES: [&str; 5] =
+    ["but expected", "reference already exists", "incorrect old value", "unable to resolve reference", "not our ref"];
+
 impl Repo {
     /// Fetches by force, and prunes what these refspecs cover. The caller decides what to believe.
     pub fn fetch(&self, remote: &str, refspecs: &[String]) -> Result<()> {
         let quiet = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-        let git = self.git(["-c", "fetch.pruneTags=false", "-c", "core.filesRefLockTimeout=4000", "fetch"]).args(quiet);
-        // In a shallow clone, git says of a true ancestor that it is none.
-        let git = git.args(self.is_shallow().then_some("--unshallow")).args(["--force", "--prune", "--refmap="]);
-        git.args(["--", remote]).args(refspecs).may_prompt().run().map(drop).map_err(|error| unreachable(remote, error))
+        let mut tries = 0;
+        loop {
+            let mut git = self
+                .git(["-c", "fetch.pruneTags=false", "-c", "core.filesRefLockTimeout=4000", "fetch"])
+                .args(quiet)
+                // In a shallow clone, git says of a true ancestor that it is none.
+                .args(self.is_shallow().then_some("--unshallow"))
+                // Each record that a filter left out would cost a round trip of its own.
+                .args(self.partial.then_some("--no-filter"))
+                .args(["--force", "--prune", "--refmap=", "--", remote])
+                .args(refspecs)
+                .may_prompt();
+            let output = git.output()?;
+            if output.status.success() {
+                return Ok(());
+            }
+            let error = git.failure(&output.stderr);
+            tries += 1;
+            if tries == 10 || !error.facts.iter().any(|fact| RACES.iter().any(|race| fact.contains(race))) {
+                return Err(unreachable(remote, error));
+            }
+        }
     }
 
     /// Moves all the refs or none, each under a lease on its old value. An error proves nothing:

@@ -5,18 +5,22 @@ pub mod archive;
 pub mod chain;
 mod control;
 mod index;
+mod intake;
 mod places;
 mod push;
 mod sign;
 mod sync;
 mod team;
+mod tracking;
+mod unshared;
 
 use std::cell::OnceCell;
 use std::path::Path;
 
 pub use append::{Alongside, Draft};
 pub use index::{Listing, Summary};
-pub use sync::{Scope, Trouble};
+pub use intake::Trouble;
+pub use sync::Scope;
 pub use team::Remote;
 
 use crate::facts::Objects;

@@ -1,6 +1,7 @@
 //! Which branch rules, whether state is shared, and where a base's tip is.
 
 use super::Store;
+use crate::git::Update;
 use crate::model::{Branch, Code, Oid, POLICY_FILE, REF_PREFIX, Result};
 use crate::rules::Facts;
 
@@ -17,6 +18,10 @@ impl Remote {
     pub fn name_for(&self, local: &str) -> String {
         local.strip_prefix(REF_PREFIX).map_or_else(|| local.to_owned(), |rest| format!("{}{rest}", self.prefix))
     }
+
+    pub fn update_for(&self, local: &Update) -> Update {
+        Update { name: self.name_for(&local.name), ..local.clone() }
+    }
 }
 
 impl Store {
@@ -28,20 +33,11 @@ impl Store {
         self.repo().config(&format!("remote.{}.url", self.remote_name()))
     }
 
-    /// The ref that shows where a branch was on the remote when we last looked.
-    pub fn tracking_ref(&self, branch: &Branch) -> String {
-        format!("refs/remotes/{}/{branch}", self.remote_name())
-    }
-
-    pub(super) fn remote_head(&self) -> Option<Branch> {
-        let folder = format!("refs/remotes/{}/", self.remote_name());
-        self.remote_url().and_then(|_| self.repo().branch_behind(&format!("{folder}HEAD"), &folder))
-    }
-
     /// The base of a task that names none.
     pub fn default_base(&self) -> Result<Branch> {
-        let own = || self.repo().branch_behind("HEAD", "refs/heads/");
-        self.remote_head().or_else(own).map_or_else(|| self.default_branch().cloned(), Ok)
+        // First, since it may learn the remote's.
+        let default = self.default_branch().cloned();
+        self.remote_head().or_else(|| self.repo().branch_behind("HEAD", "refs/heads/")).map_or(default, Ok)
     }
 
     /// The branch whose policy gives `share` and `signers`.
@@ -49,21 +45,31 @@ impl Store {
         if let Some(known) = self.default_branch.get() {
             return Ok(known);
         }
-        let branch = self.remote_head().map_or_else(|| self.guess_default_branch(), Ok)?;
+        let branch = self.remote_head().map_or_else(|| self.find_default_branch(), Ok)?;
         Ok(self.default_branch.get_or_init(|| branch))
     }
 
-    /// With no remote to say, switching the main worktree to another branch must not shed the signers.
-    fn guess_default_branch(&self) -> Result<Branch> {
+    /// The remote is asked only if a policy says to share. With no remote to say, switching the main
+    /// worktree to another branch must not shed the signers.
+    fn find_default_branch(&self) -> Result<Branch> {
         let own = self.repo().branch_behind("HEAD", "refs/heads/");
         let usual = ["main", "master"].into_iter().filter_map(|name| name.parse().ok());
+        let candidates: Vec<Branch> = own.clone().into_iter().chain(usual).collect();
+        let policy_at = |name: &str| self.facts.policy(self.repo().read_ref(name).ok()??).ok();
+        let shares = |name: &str| policy_at(name).is_some_and(|policy| policy.share);
+        if self.remote_url().is_some() {
+            let tracked = candidates.iter().rev().find(|branch| shares(&self.tracking_ref(branch)));
+            if let Some(guess) = tracked.or_else(|| candidates.iter().find(|branch| shares(&branch.full()))) {
+                // Without the remote, reads go on by the guess, and writes fail when they fetch.
+                return Ok(self.learn_remote_head(guess).unwrap_or_else(|_| guess.clone()));
+            }
+        }
         let mut existing = Vec::new();
-        for branch in own.clone().into_iter().chain(usual) {
-            let Some(tip) = self.repo().read_ref(&branch.full())? else { continue };
-            if self.facts.policy(tip).is_ok_and(|policy| policy.share || policy.is_signed()) {
+        for branch in candidates {
+            if policy_at(&branch.full()).is_some_and(|policy| policy.share || policy.is_signed()) {
                 return Ok(branch);
             }
-            existing.push(branch);
+            existing.extend(self.repo().read_ref(&branch.full())?.map(|_| branch));
         }
         existing.into_iter().next().ok_or_else(|| match own {
             Some(_) => Code::EmptyRepository.error("the repository has no commit yet").next("git commit"),

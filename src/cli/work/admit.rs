@@ -52,9 +52,10 @@ impl Args {
             Session::open(ui, Trust::default())
         }?;
         let store = &session.store;
-        let contract = freeze(store, file, id)?;
-        let start = match self.adopt {
-            Some(branch) => Start::Adopt { head: head_of(store, &branch)?, branch },
+        let adopt = self.adopt.map(|branch| Adoption::of(store, branch)).transpose()?;
+        let contract = freeze(store, file, id, adopt.as_ref())?;
+        let start = match adopt {
+            Some(adopted) => Start::Adopt { head: adopted.head(store)?, branch: adopted.branch },
             None if self.queue => Start::Queue,
             None => Start::Now,
         };
@@ -80,10 +81,13 @@ impl Args {
     }
 }
 
-fn freeze(store: &Store, file: ContractFile, id: TaskId) -> Result<Contract> {
+fn freeze(store: &Store, file: ContractFile, id: TaskId, adopt: Option<&Adoption>) -> Result<Contract> {
     store.require_sharing_as_meant()?;
     let named: Option<Branch> = file.base.as_deref().map(str::parse).transpose()?;
-    store.refresh(Scope::Task { id: &id, base: named.as_ref() })?;
+    // An adoption inherits from any task whose candidate it contains.
+    let scope = if adopt.is_some() { Scope::All } else { Scope::Task { id: &id, base: None } };
+    let branches: Vec<_> = named.iter().chain(adopt.map(|adopted| &adopted.branch)).cloned().collect();
+    store.refresh_with(scope, &branches)?;
     let base = named.map_or_else(|| store.default_base(), Ok)?;
     let tip = store.tip(&base)?;
     let pinned = file.base_commit.as_deref().map(|commit| store.repo().resolve(commit)).transpose()?;
@@ -96,14 +100,33 @@ fn freeze(store: &Store, file: ContractFile, id: TaskId) -> Result<Contract> {
     terms::require_sound(store, &contract, problems).map(|()| contract)
 }
 
-/// The local branch, or else the remote's.
-fn head_of(store: &Store, branch: &Branch) -> Result<Oid> {
-    if store.remote()?.is_some() {
-        store.fetch_branches(std::slice::from_ref(branch))?;
+/// The branch that `--adopt` names.
+struct Adoption {
+    branch: Branch,
+    /// It was named as `origin/BRANCH`.
+    on_remote: bool,
+}
+
+impl Adoption {
+    fn of(store: &Store, named: Branch) -> Result<Self> {
+        let theirs = named.as_str().strip_prefix(&format!("{}/", store.remote_name()));
+        match theirs {
+            Some(branch) if store.repo().read_ref(&named.full())?.is_none() => {
+                Ok(Self { branch: branch.parse()?, on_remote: true })
+            }
+            _ => Ok(Self { branch: named, on_remote: false }),
+        }
     }
-    let own = store.repo().read_ref(&branch.full())?;
-    let any = own.map_or_else(|| store.repo().read_ref(&store.tracking_ref(branch)), |own| Ok(Some(own)))?;
-    any.ok_or_else(|| Code::UnknownBranch.error(format!("the branch {branch} is not in this repository")))
+
+    /// The local branch's, or else the remote's.
+    fn head(&self, store: &Store) -> Result<Oid> {
+        let branch = &self.branch;
+        let own = store.repo().read_ref(&branch.full())?.filter(|_| !self.on_remote);
+        let any = own.map_or_else(|| store.repo().read_ref(&store.tracking_ref(branch)), |own| Ok(Some(own)))?;
+        any.ok_or_else(|| {
+            Code::UnknownBranch.error(format!("the branch {branch} is not in this repository")).next("git branch --all")
+        })
+    }
 }
 
 fn warn_of_uncommitted_policy(session: &Session<'_>, base: &Branch) -> Result<()> {

@@ -4,7 +4,6 @@ use super::session::{Session, Trust};
 use crate::cli::{Exit, Ui};
 use crate::executor::Options;
 use crate::model::Result;
-use crate::store::Scope;
 
 /// Archive old tasks, and remove idle gate checkouts and finished tasks' logs
 #[derive(clap::Args)]
@@ -20,7 +19,6 @@ pub struct Args {
 impl Args {
     pub fn execute(self, ui: &Ui) -> Result<Exit> {
         let session = Session::open(ui, Trust::default())?;
-        session.store.refresh(Scope::All)?;
         let done = session
             .execute(Options::default(), |executor| executor.collect(&session.store, self.older_than, self.salvage))?;
         let mut lines = vec![

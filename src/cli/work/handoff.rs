@@ -17,6 +17,9 @@ impl Args {
             "{id} is now yours, in generation {}; the old worktree is left as it is",
             stored.task.record.generation
         ));
+        if stored.task.record.hold.is_some() || stored.task.exception().is_some() {
+            ui.note(format!("it is stopped; once it may go on, this makes its worktree: git progression run {id}"));
+        }
         session.print_path(&stored)
     }
 }

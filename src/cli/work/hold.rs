@@ -28,10 +28,13 @@ impl Args {
         let store = Session::open(ui, Trust::default())?.store;
         store.refresh(Scope::All)?;
         let control = store.update_control(&if self.lift { ControlStep::Lifted } else { ControlStep::Held { why } })?;
-        // A landing that began before the hold may still arrive.
-        store.refresh(Scope::All)?;
+        if !self.lift {
+            // A landing that began before the hold may still arrive.
+            store.refresh(Scope::All)?;
+        }
         let tasks = store.list(false)?.tasks;
-        let landing = tasks.iter().filter(|task| matches!(task.pending.as_deref(), Some("land" | "merge")));
+        let landing =
+            tasks.iter().filter(|task| !self.lift && matches!(task.pending.as_deref(), Some("land" | "merge")));
         let in_flight: Vec<_> = landing.map(|task| &task.id).collect();
         let text = match (self.lift, in_flight.is_empty()) {
             (true, _) => "the hold on all tasks is lifted".to_owned(),

@@ -12,6 +12,10 @@ pub(super) fn perform(scene: &Scene<'_>, head: Oid) -> Attempt<Outcome> {
     let (store, task) = (scene.store, scene.task);
     let mut kept = Vec::new();
     if task.is_owned_by(&scene.judge.seat.clone) {
+        // Another clone may have landed it.
+        if task.record.landed.is_some() && store.remote()?.is_some() {
+            super::land::follow(scene);
+        }
         remove_worktree(scene, head)?;
         fault::point("worktree-removed");
         kept.extend(delete_branch(scene, head)?);

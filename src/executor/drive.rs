@@ -7,6 +7,7 @@ use super::{Executor, slots};
 use crate::effects::{self, ReadBack};
 use crate::model::{Action, Code, Effect, Fault, Intent, Outcome, Result, Step, Task, TaskId, Work, WorktreeState};
 use crate::process::{JobState, Lock, disk, fault, interrupt};
+use crate::rules::Judge;
 use crate::store::{Draft, Scope, Store, Stored};
 
 /// How long to wait for a usage limit, unless git config `progression.usageWait` says otherwise.
@@ -84,12 +85,15 @@ impl Drive<'_> {
             stored = self.store.load_surely(self.id)?;
         }
         self.store.require_verified(&stored)?;
-        let ours =
-            stored.task.intent.as_ref().filter(|intent| Some(&intent.clone) == self.store.known_clone_id().as_ref());
-        let ended = match ours {
-            Some(intent) => self.recover(&stored.task, intent)?.map(|outcome| (intent.clone(), outcome)),
+        let ended = match &stored.task.intent {
+            Some(intent) if Some(&intent.clone) == self.store.known_clone_id().as_ref() => {
+                self.recover(&stored.task, intent)?
+            }
+            // Another clone may have died after its push.
+            Some(intent) => landed_after_all(&self.store.judge(&stored.task.contract.base)?, intent)?,
             None => self.tend(&stored.task).map(|()| None)?,
         };
+        let ended = stored.task.intent.clone().zip(ended);
         let retry = |draft: &mut Draft<'_>| {
             first.map_or(Ok(()), |steps| steps(draft))?;
             let Some(exception) = draft.task().exception().filter(|exception| exception.cause.run_retries()) else {
@@ -132,12 +136,8 @@ impl Drive<'_> {
                 if let Some((intent, outcome)) =
                     ended.as_ref().filter(|(intent, _)| draft.task().intent.as_ref() == Some(intent))
                 {
-                    let outcome = landed_after_all(draft, intent)?.unwrap_or_else(|| outcome.clone());
-                    draft.push(Step::Settled {
-                        intent: intent.id.clone(),
-                        effect: intent.effect.name().to_owned(),
-                        outcome,
-                    })?;
+                    let outcome = landed_after_all(&draft.judge, intent)?.unwrap_or_else(|| outcome.clone());
+                    draft.push(intent.settled(outcome))?;
                 }
                 first.map_or(Ok(()), |steps| steps(draft))?;
                 // What has happened is recorded even if what comes next cannot be worked out.
@@ -168,7 +168,11 @@ impl Drive<'_> {
             let reading = self.executor.with_scene(self.store, task, intent.id.as_str(), Some(self.lock), |scene| {
                 effects::read_back(scene, intent)
             });
-            return Ok(Some(match reading?? {
+            let reading = match reading? {
+                Err(error) if error.code == Code::NotYet && self.goal == Goal::Reconcile => return Ok(None),
+                reading => reading?,
+            };
+            return Ok(Some(match reading {
                 ReadBack::Applied(outcome) => outcome,
                 ReadBack::Unknown(cause) => Outcome::Failed(cause),
                 // It is declared again, if the rules still call for it.
@@ -256,7 +260,7 @@ impl Drive<'_> {
 }
 
 /// A push that seemed to fail can still arrive. The base has the last word.
-fn landed_after_all(draft: &Draft<'_>, intent: &Intent) -> Result<Option<Outcome>> {
+pub(super) fn landed_after_all(judge: &Judge<'_>, intent: &Intent) -> Result<Option<Outcome>> {
     let Effect::Land { proposal } = &intent.effect else { return Ok(None) };
-    Ok(draft.judge.facts.contains(draft.judge.seat.tip, proposal.commit)?.then_some(Outcome::Applied))
+    Ok(judge.facts.contains(judge.seat.tip, proposal.commit)?.then_some(Outcome::Applied))
 }

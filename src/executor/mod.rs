@@ -10,6 +10,7 @@ mod plan;
 mod slots;
 mod train;
 mod trust;
+pub mod upkeep;
 
 pub use admit::{Admission, Start, dependency_problems, require_free};
 pub use batch::Selection;
@@ -19,9 +20,9 @@ pub use plan::Stop;
 pub use trust::accept_own_commands;
 
 use crate::effects::{CLONE_VARIABLE, Scene};
-use crate::model::{Code, Effect, Outcome, Result, Step, Task, TaskId};
+use crate::model::{Code, Effect, Result, Step, Task, TaskId};
 use crate::process::{self, Lock, disk};
-use crate::rules::{Facts, Judge, Next};
+use crate::rules::{Judge, Next};
 use crate::store::{Store, Stored};
 
 #[derive(Debug, Clone, Default)]
@@ -94,14 +95,8 @@ impl<'a> Executor<'a> {
             let landing = draft.task().intent.clone().filter(|intent| matches!(intent.effect, Effect::Land { .. }));
             if let Some(intent) = landing {
                 landing_base = Some(draft.task().contract.base.clone());
-                let landed =
-                    intent.effect.landing().map(|proposal| store.facts.contains(draft.judge.seat.tip, proposal.commit));
-                if landed.transpose()? == Some(true) {
-                    draft.push(Step::Settled {
-                        effect: intent.effect.name().to_owned(),
-                        intent: intent.id,
-                        outcome: Outcome::Applied,
-                    })?;
+                if let Some(outcome) = drive::landed_after_all(&draft.judge, &intent)? {
+                    draft.push(intent.settled(outcome))?;
                     if draft.hold_on_all.is_none() && draft.judge.next(draft.task())? == Next::Record(Step::Accepted) {
                         draft.push(Step::Accepted)?;
                     }

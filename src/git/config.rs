@@ -20,6 +20,10 @@ impl Repo {
         self.gix.config_snapshot().boolean(key).unwrap_or(false)
     }
 
+    pub fn config_is_off(&self, key: &str) -> bool {
+        self.gix.config_snapshot().boolean(key) == Some(false)
+    }
+
     /// With `~` expanded. A relative path starts at the main worktree.
     pub fn config_path(&self, key: &str) -> Option<PathBuf> {
         self.gix.config_snapshot().trusted_path(key).ok()?.map(|path| self.home().join(path))
@@ -32,8 +36,17 @@ impl Repo {
 
     /// The committer, as git would write it.
     pub fn identity(&self) -> Result<Identity> {
-        let committer = self.gix.committer().and_then(|committer| committer.ok()).map(|committer| committer.trim());
-        let identity = committer.map(|who| Identity { name: who.name.to_string(), email: who.email.to_string() });
+        // Not through gix, which would look up the time zone too.
+        let env = |name: &str| std::env::var(name).ok();
+        let part = |variable: &str, key: &str| {
+            env(variable)
+                .or_else(|| self.config(&format!("committer.{key}")))
+                .or_else(|| self.config(&format!("user.{key}")))
+        };
+        let (name, email) =
+            (part("GIT_COMMITTER_NAME", "name"), part("GIT_COMMITTER_EMAIL", "email").or_else(|| env("EMAIL")));
+        let clean = |text: String| text.replace(['<', '>', '\n'], "").trim().to_owned();
+        let identity = name.zip(email).map(|(name, email)| Identity { name: clean(name), email: clean(email) });
         identity.filter(|who| !who.email.is_empty()).ok_or_else(|| {
             Code::NoIdentity
                 .error("git does not know who you are")

@@ -50,23 +50,30 @@ impl Repo {
         let passed = std::env::var("GIT_CONFIG_PARAMETERS").ok().and_then(|all| shlex::split(&all));
         // A long run sees a new pack with each fetch.
         let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 2.0, minimum: 256 };
-        let mut gix = gix::open::Options::default()
+        let options = gix::open::Options::default()
             .cli_overrides(passed.unwrap_or_default())
             .config_overrides(["core.useReplaceRefs=false"])
             .object_store_slots(slots)
-            .bail_if_untrusted(true)
-            .discover_with_environment_overrides(&dir)
-            .map_err(|cause| {
-                let message = format!("{} is not in a git repository that can be opened", dir.display());
-                Code::NotARepository.error(message).fact(cause).next("cd to a repository, or run `git init`")
-            })?;
+            .bail_if_untrusted(true);
+        // Git runs the hooks of a push in the git folder, with this setting.
+        let in_git_dir = std::env::var_os("GIT_DIR").is_some_and(|named| named == ".");
+        let opened = if in_git_dir {
+            options.open_path_as_is(true).open(&dir)
+        } else {
+            options.discover_with_environment_overrides(&dir)
+        };
+        let mut gix = opened.map_err(|cause| {
+            let message = format!("{} is not in a git repository that can be opened", dir.display());
+            Code::NotARepository.error(message).fact(cause).next("cd to a repository, or run `git init`")
+        })?;
         gix.make_paths_absolute().map_err(failed)?;
         gix.objects.ignore_replacements = true;
         let common_dir = gix.common_dir().canonicalize().at(gix.common_dir())?;
         Ok(Self::with(gix, common_dir, None))
     }
 
-    fn with(gix: gix::Repository, common_dir: PathBuf, scratch: Option<Arc<tempfile::TempDir>>) -> Self {
+    fn with(mut gix: gix::Repository, common_dir: PathBuf, scratch: Option<Arc<tempfile::TempDir>>) -> Self {
+        gix.object_cache_size(1 << 20);
         let config = gix.config_snapshot();
         let reftable = config.string("extensions.refStorage").is_some_and(|kind| kind == "reftable");
         let promises = |remote: &gix::bstr::BString| config.boolean(format!("remote.{remote}.promisor").as_str());
@@ -93,7 +100,7 @@ impl Repo {
         let objects = gix::odb::at(scratch.path(), self.gix.object_hash()).at(scratch.path())?;
         let mut gix = self.gix.clone();
         gix.objects = gix::odb::memory::Proxy::new(objects, gix.object_hash()).with_write_passthrough();
-        gix.object_cache_size(4 << 20);
+
         Ok(Self::with(gix, self.common_dir.clone(), Some(Arc::new(scratch))))
     }
 

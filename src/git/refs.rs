@@ -95,6 +95,11 @@ impl Repo {
         self.git(["pack-refs", "--all"]).run().map(drop)
     }
 
+    /// Runs git's own housekeeping if it is due, and waits for it.
+    pub fn pack_objects(&self) -> Result<()> {
+        self.git(["-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).run().map(drop)
+    }
+
     /// The branch under `folder` that the symbolic ref `name` points at.
     pub fn branch_behind(&self, name: &str, folder: &str) -> Option<Branch> {
         let target = if self.reftable {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, CheckResult, Digest, Name, Oid, Proposal, Report, Role, Uid, Usd, WorkStatus};
+use super::{Cause, CheckResult, Digest, Name, Oid, Proposal, Report, Role, Step, Uid, Usd, WorkStatus};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +16,12 @@ pub struct Intent {
     pub clone: Uid,
     pub generation: u32,
     pub effect: Effect,
+}
+
+impl Intent {
+    pub fn settled(&self, outcome: Outcome) -> Step {
+        Step::Settled { intent: self.id.clone(), effect: self.effect.name().to_owned(), outcome }
+    }
 }
 
 /// Each holds what it expects to find.

@@ -108,6 +108,12 @@ impl Policy {
             }
         }
         for (name, channel) in &self.channels {
+            if channel.release && channel.tag.is_none() {
+                problems.push(format!("channel {name} has `release`, which needs `tag`"));
+            }
+            if !channel.release && (channel.build.is_some() || !channel.assets.is_empty()) {
+                problems.push(format!("channel {name} has `build` or `assets`, which need `release = true`"));
+            }
             let commands = [&channel.publish, &channel.confirm].into_iter().flatten().count();
             if commands != if channel.tag.is_some() { 0 } else { 2 } {
                 problems.push(format!("channel {name} needs `publish` and `confirm`, or else `tag`"));

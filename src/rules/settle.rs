@@ -141,7 +141,7 @@ impl Judge<'_> {
 
 /// An effect can report only faults. What needs a decision is found by the rules.
 fn fail(task: &mut Task, cause: &Cause) -> Result<()> {
-    if !matches!(cause, Cause::Fault { .. } | Cause::ForeignHead(_)) {
+    if !matches!(cause, Cause::Fault { .. } | Cause::ForeignHead(_) | Cause::Budget { .. }) {
         return Err(Code::BadRecord.error(format!("an effect cannot end in the exception {}", cause.code())));
     }
     raise(task, cause.clone());

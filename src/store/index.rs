@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, TASK_REFS, chain};
-use crate::model::{Caveat, Code, Error, Oid, Phase, Result, Task, TaskId, TaskResult, Uid, text};
+use crate::model::{Branch, Caveat, Code, Error, Oid, Phase, Result, Task, TaskId, TaskResult, Uid, text};
 use crate::process::disk;
 use crate::rules::Facts;
 
@@ -20,6 +20,7 @@ pub struct Summary {
     pub id: TaskId,
     pub objective: String,
     pub phase: Phase,
+    pub base: Branch,
     pub admitted_at: Timestamp,
     pub updated_at: Timestamp,
     /// The clone that owns it, or else the one that admitted it while it is queued.
@@ -45,6 +46,7 @@ impl Summary {
             id: record.id.clone(),
             objective: text::one_line(&task.contract.objective, 500),
             phase: record.phase,
+            base: task.contract.base.clone(),
             admitted_at: record.admission.at,
             updated_at: record.event.at,
             clone: record.owner.as_ref().map(|owner| &owner.clone).or(queued_by).cloned(),

@@ -2,7 +2,9 @@
 
 mod contracts;
 mod fleet;
+mod layers;
 mod local;
+mod manual;
 mod release;
 mod server;
 mod support;

@@ -71,7 +71,7 @@ impl Args {
         let admission = Admission { contract, start, delegated: self.run };
         if self.run {
             return session.execute(Session::run_options(), |executor| {
-                session.end_as_run(executor, executor.admit(store, &admission, Goal::Finish)?)
+                session.end_as_run(executor, &admission.contract.id, executor.admit(store, &admission, Goal::Finish))
             });
         }
         let (stored, _) =

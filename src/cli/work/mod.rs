@@ -18,6 +18,7 @@ mod run;
 mod session;
 mod submit;
 mod terms;
+mod upkeep;
 mod waive;
 
 use clap::Subcommand;
@@ -45,6 +46,7 @@ pub enum Command {
     Abandon(abandon::Args),
     Handoff(handoff::Args),
     Gc(gc::Args),
+    Upkeep(upkeep::Args),
 }
 
 pub fn execute(command: Command, ui: &Ui) -> Result<Exit> {
@@ -67,5 +69,6 @@ pub fn execute(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Abandon(args) => args.execute(ui),
         Command::Handoff(args) => args.execute(ui),
         Command::Gc(args) => args.execute(ui),
+        Command::Upkeep(args) => args.execute(ui),
     }
 }

@@ -69,7 +69,7 @@ impl Args {
         }
         let review = |draft: &mut Draft<'_>| draft.push(step.clone());
         session.execute(Session::run_options(), |executor| {
-            session.end_as_run(executor, executor.advance(store, &id, Goal::Finish, Some(&review))?)
+            session.end_as_run(executor, &id, executor.advance(store, &id, Goal::Finish, Some(&review)))
         })
     }
 }

@@ -72,7 +72,10 @@ impl<'a> Session<'a> {
     }
 
     pub fn execute<T>(&self, options: Options, act: impl FnOnce(&Executor<'_>) -> Result<T>) -> Result<T> {
-        act(&Executor::new(options, &User { ui: self.ui, accepts: self.trust.accept_commands }))
+        let done = act(&Executor::new(options, &User { ui: self.ui, accepts: self.trust.accept_commands }))?;
+        // The command has done its work, whether or not this starts.
+        _ = executor::upkeep::start_if_due(&self.store);
+        Ok(done)
     }
 
     /// Records a person's steps. A contributor who is at a terminal is asked to confirm them.
@@ -124,16 +127,19 @@ impl<'a> Session<'a> {
     }
 
     /// Ends a command that was given `--run` as `run` would.
-    pub fn end_as_run(&self, executor: &Executor<'_>, (stored, stop): (Stored, Stop)) -> Result<Exit> {
-        let id = stored.task.id().clone();
-        if matches!(stop, Stop::Waiting(Waiting::Forge(_))) {
+    pub fn end_as_run(&self, executor: &Executor<'_>, id: &TaskId, driven: Result<(Stored, Stop)>) -> Result<Exit> {
+        let goes_on = match &driven {
+            Ok((_, stop)) => matches!(stop, Stop::Waiting(Waiting::Forge(_)) | Stop::Paused),
+            Err(error) => matches!(error.code, Code::NotYet | Code::RateLimited),
+        };
+        if goes_on {
             return self.report(&executor.run(
                 &self.store,
-                &Selection::These { ids: vec![id], dispatch: false },
+                &Selection::These { ids: vec![id.clone()], dispatch: false },
                 true,
             )?);
         }
-        self.report(&[(id, Ok(stored))])
+        self.report(&[(id.clone(), driven.map(|(stored, _)| stored))])
     }
 
     pub fn report(&self, results: &[(TaskId, Result<Stored>)]) -> Result<Exit> {

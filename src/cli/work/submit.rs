@@ -36,11 +36,12 @@ impl Args {
                 let known = draft.task().candidate() == Some(candidate) && draft.task().record.phase.is_judging();
                 if known && !self.rerun { Ok(()) } else { draft.push(Step::Submitted { candidate, rerun: self.rerun }) }
             };
-            let (stored, stop) = executor.advance(store, &id, goal, Some(&submit))?;
-            if !self.run {
-                return require_gated(store, &stored, &stop).and_then(|()| session.print(&stored));
+            let driven = executor.advance(store, &id, goal, Some(&submit));
+            if self.run {
+                return session.end_as_run(executor, &id, driven);
             }
-            session.end_as_run(executor, (stored, stop))
+            let (stored, stop) = driven?;
+            require_gated(store, &stored, &stop).and_then(|()| session.print(&stored))
         })
     }
 }

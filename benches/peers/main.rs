@@ -1,0 +1,28 @@
+//! Times every command beside balls and plain git, and prints the tables of `docs/performance.md`.
+//!
+//! `cargo bench -- NAME...` runs only the named groups.
+
+mod commands;
+mod lab;
+mod targets;
+
+const GROUPS: &[(&str, fn())] = &[
+    ("cycle", targets::life_cycle),
+    ("shared", targets::shared_life_cycle),
+    ("files", targets::many_files),
+    ("tasks", targets::many_tasks),
+    ("burst", targets::burst),
+    ("train", targets::train),
+    ("hook", targets::hook),
+    ("audit", targets::audit),
+    ("commands", commands::shapes),
+    ("scale", commands::scale),
+];
+
+fn main() {
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("| Work | Ours | Yardstick | Ratio | Target | Counts |\n|---|---|---|---|---|---|");
+    for (_, group) in GROUPS.iter().filter(|(name, _)| named.is_empty() || named.iter().any(|wanted| wanted == name)) {
+        group();
+    }
+}

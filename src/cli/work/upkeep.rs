@@ -1,0 +1,15 @@
+use super::session::{Session, Trust};
+use crate::cli::{Exit, Ui};
+use crate::executor::upkeep;
+use crate::model::Result;
+
+/// Archive old tasks and pack the repository, as other commands do now and then in the background
+#[derive(clap::Args)]
+#[command(name = upkeep::COMMAND, hide = true)]
+pub struct Args {}
+
+impl Args {
+    pub fn execute(self, ui: &Ui) -> Result<Exit> {
+        upkeep::perform(&Session::open_anywhere(ui, Trust::default())?.store).map(|()| Exit::Done)
+    }
+}

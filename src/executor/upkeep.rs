@@ -1,0 +1,45 @@
+//! Keeps a busy repository quick, so that nobody has to run `gc` for our sake.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::model::{AtPath, Result};
+use crate::process::Lock;
+use crate::store::{Scope, Store};
+
+/// The hidden command that runs [`perform`].
+pub const COMMAND: &str = "upkeep";
+/// Upkeep follows this many appends.
+const EVERY: u64 = 1500;
+/// A finished task keeps its ref for this long, unless more than [`MOST_FINISHED`] have ended since.
+const AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MOST_FINISHED: usize = 300;
+
+/// Starts upkeep in the background, if it is due. Git config `maintenance.auto=false` turns it off.
+pub fn start_if_due(store: &Store) -> Result<()> {
+    if store.appends_since_upkeep() < EVERY || store.repo().config_is_off("maintenance.auto") {
+        return Ok(());
+    }
+    store.forget_appends()?;
+    let program = std::env::current_exe().at("git-progression")?;
+    let mut command = Command::new(&program);
+    command.arg(COMMAND).current_dir(store.repo().home()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn().map(drop).at(program)
+}
+
+/// Archives finished tasks, and packs refs and objects. It waits for an upkeep that is under way.
+pub fn perform(store: &Store) -> Result<()> {
+    let _only_one = Lock::take(store.repo().state_dir().join("upkeep.lock"))?;
+    // Packing is worth doing even if the remote cannot be reached.
+    let archived = store.refresh(Scope::All).and_then(|()| {
+        let mut finished = store.list(false)?.tasks;
+        finished.retain(|task| task.phase.has_ended());
+        finished.sort_by_key(|task| std::cmp::Reverse(task.updated_at));
+        let cutoff = jiff::Timestamp::now().checked_sub(AGE).unwrap_or(jiff::Timestamp::MIN);
+        let recent = finished.iter().take(MOST_FINISHED).take_while(|task| task.updated_at > cutoff).count();
+        store.fold(&finished.drain(recent..).map(|task| (task.id, task.head)).collect::<Vec<_>>())
+    });
+    store.repo().pack_refs()?;
+    store.repo().pack_objects()?;
+    archived
+}

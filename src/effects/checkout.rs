@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::shell::Site;
 use super::{Attempt, Halt, Scene, environment, ports};
 use crate::git::Worktree;
-use crate::model::{AtPath, Fault, Glob, Oid, Result};
+use crate::model::{AtPath, Code, Fault, Glob, Oid, Result};
 use crate::process::{self, Job, JobState, Lock, disk};
 use crate::store::Store;
 
@@ -53,17 +53,17 @@ impl<'a> Checkout<'a> {
         for number in 0.. {
             let Some(checkout) = Self::numbered(scene.store, &number.to_string())? else { continue };
             if checkout.see_off_user()? {
-                let site = Site {
-                    path: checkout.path.clone(),
-                    port: ports::of(scene.store, &checkout.notes)?,
-                    base,
-                    head: commit,
-                };
-                checkout.make_ready(scene, &site)?;
-                return Ok((checkout, site));
+                let site = checkout.site(base, commit)?;
+                if checkout.make_exact(scene, &site)? {
+                    return checkout.prepare(scene, &site).map(|()| (checkout, site));
+                }
             }
         }
         unreachable!("there are more numbers than checkouts")
+    }
+
+    fn site(&self, base: Oid, head: Oid) -> Result<Site> {
+        Ok(Site { path: self.path.clone(), port: ports::of(self.store, &self.notes)?, base, head })
     }
 
     fn worktree(&self) -> Worktree<'_> {
@@ -74,33 +74,57 @@ impl<'a> Checkout<'a> {
         self.notes.join("index")
     }
 
-    fn make_ready(&self, scene: &Scene<'_>, site: &Site) -> Attempt<()> {
-        let settings = &scene.judge.policy.environment;
+    fn mark(&self) -> String {
+        format!("{MARK} {}", self.path.display())
+    }
+
+    /// Where it is, if it has been set aside. A child that is still alive may write to the old path
+    /// or listen on the port, so neither is used again while this folder exists.
+    fn aside(&self) -> PathBuf {
+        self.path.with_extension("aside")
+    }
+
+    fn occupy(&self, scene: &Scene<'_>, commit: Oid) -> Result<()> {
         let dir = scene.dir.strip_prefix(self.store.artifacts_root()).unwrap_or(&scene.dir).to_owned();
-        let note = serde_json::to_vec(&User { dir, commit: site.head }).expect("our paths are text");
+        disk::private_dir(&scene.dir)?;
+        disk::write_atomic(self.notes.join("user"), serde_json::to_vec(&User { dir, commit }).expect("it is text"))
+    }
+
+    /// Resets the checkout, or makes it anew. False if it had to be set aside.
+    fn make_exact(&self, scene: &Scene<'_>, site: &Site) -> Attempt<bool> {
         disk::remove_all(scene.dir.join(PATCH))?;
-        disk::write_atomic(self.notes.join("user"), note)?;
-        let reused = self.is_reusable(scene) && self.reset(scene, site).is_ok();
-        if !reused {
-            process::interrupt::check()?;
-            // A reset that failed has left things in a state that nobody knows.
-            if self.is_reusable(scene) {
-                self.set_aside()?
-            } else {
-                self.discard(scene, site)?
-            }
-            let (worktree, mark) = (self.worktree(), format!("{MARK} {}", self.path.display()));
-            worktree.unregister(&mark)?;
-            worktree.add(&["--no-checkout", "--detach", &site.head.to_string()], &mark)?;
-            worktree.force(site.head, &self.index(), &[])?;
-            worktree.unlock()?;
-            environment::copy(scene, &self.path, true)?;
+        self.occupy(scene, site.head)?;
+        if self.is_reusable(scene) {
+            return self.or_set_aside(scene, self.reset(scene, site));
+        } else if !self.discard(scene, site)? {
+            return Ok(false);
         }
+        let worktree = self.worktree();
+        worktree.add(&["--no-checkout", "--detach", &site.head.to_string()], &self.mark())?;
+        worktree.force(site.head, &self.index(), &[])?;
+        worktree.unlock()?;
+        Ok(environment::copy(scene, &self.path, true).map(|()| true)?)
+    }
+
+    fn prepare(&self, scene: &Scene<'_>, site: &Site) -> Attempt<()> {
+        let settings = &scene.judge.policy.environment;
         environment::run(scene, site, "prepare", &settings.prepare)?;
         if (settings.prepare.is_some() || settings.reset.is_some()) && !self.changes(site.head)?.is_empty() {
             return Err(Fault::Environment.with(["prepare or reset changed tracked files"]).into());
         }
         Ok(())
+    }
+
+    /// A reset or a teardown that failed has left things in a state that nobody knows.
+    fn or_set_aside(&self, scene: &Scene<'_>, attempt: Attempt<()>) -> Attempt<bool> {
+        let why = match attempt {
+            Ok(()) => return Ok(true),
+            Err(Halt::Error(error)) if error.code == Code::Interrupted => return Err(error.into()),
+            Err(halt) => halt.into_error().message,
+        };
+        self.set_aside()?;
+        (scene.say)(&format!("set aside {}: {why}", self.aside().display()));
+        Ok(false)
     }
 
     fn is_reusable(&self, scene: &Scene<'_>) -> bool {
@@ -127,15 +151,15 @@ impl<'a> Checkout<'a> {
     pub(super) fn release(self, scene: &Scene<'_>, site: &Site, changes: Option<&[u8]>) -> Attempt<()> {
         changes.map_or(Ok(()), |changes| disk::write_atomic(scene.dir.join(PATCH), changes))?;
         if self.see_off_user()? && is_single_use(scene) {
-            self.discard(scene, site)?;
+            self.remove(scene, site)?;
         }
         Ok(())
     }
 
     /// Saves what the last user changed, and sets the checkout aside unless their children are
-    /// proved gone. False while one of their commands still runs.
+    /// proved gone. True if it is free for another use.
     fn see_off_user(&self) -> Result<bool> {
-        let Some(user) = User::of(&self.notes) else { return Ok(true) };
+        let Some(user) = User::of(&self.notes) else { return Ok(!self.aside().exists()) };
         let dir = self.store.artifacts_root().join(&user.dir);
         let mut quiet = dir.exists();
         for job in Job::all_under(&dir) {
@@ -151,33 +175,49 @@ impl<'a> Checkout<'a> {
             let changes = self.changes(user.commit).unwrap_or_else(|error| error.message.into_bytes());
             disk::write_atomic(dir.join(PATCH), changes)?;
         }
-        if !quiet {
-            self.set_aside()?;
+        if quiet {
+            self.vacate()?
+        } else {
+            self.set_aside()?
         }
-        disk::remove_all(self.notes.join("user")).map(|()| true)
+        Ok(!self.aside().exists())
+    }
+
+    fn vacate(&self) -> Result<()> {
+        disk::remove_all(self.notes.join("user"))
     }
 
     fn set_aside(&self) -> Result<()> {
+        if !self.aside().exists() {
+            disk::if_present(std::fs::rename(&self.path, self.aside())).at(&self.path)?;
+        }
+        disk::remove_all(self.aside().join(".git"))?;
         self.forget()?;
-        let aside = self.path.with_extension(format!("aside-{}", process::random()));
-        disk::if_present(std::fs::rename(&self.path, &aside)).at(&self.path)?;
-        disk::remove_all(aside.join(".git"))
+        self.vacate()
     }
 
-    fn discard(&self, scene: &Scene<'_>, site: &Site) -> Attempt<()> {
+    /// Tears it down and deletes it. False if it had to be set aside.
+    fn discard(&self, scene: &Scene<'_>, site: &Site) -> Attempt<bool> {
         if self.index().exists() && self.path.exists() {
-            match environment::run(scene, site, "teardown", &scene.judge.policy.environment.teardown) {
-                Err(Halt::Fault(_)) => return Ok(self.set_aside()?),
-                done => done?,
+            let teardown = environment::run(scene, site, "teardown", &scene.judge.policy.environment.teardown);
+            if !self.or_set_aside(scene, teardown)? {
+                return Ok(false);
             }
         }
         self.forget()?;
-        Ok(disk::remove_all(&self.path)?)
+        Ok(disk::remove_all(&self.path).map(|()| true)?)
+    }
+
+    /// Discards a checkout that has no user, as its user for the time of the teardown.
+    fn remove(&self, scene: &Scene<'_>, site: &Site) -> Attempt<bool> {
+        self.occupy(scene, site.head)?;
+        let removed = self.discard(scene, site)?;
+        Ok(self.vacate().map(|()| removed)?)
     }
 
     fn forget(&self) -> Result<()> {
         disk::remove_all(self.index())?;
-        self.worktree().unregister(&format!("{MARK} {}", self.path.display()))
+        self.worktree().unregister(&self.mark())
     }
 }
 
@@ -214,11 +254,11 @@ pub fn remove_idle(scene: &Scene<'_>) -> Attempt<usize> {
     for number in numbers(scene.store) {
         let Some(checkout) = Checkout::numbered(scene.store, &number)? else { continue };
         if checkout.see_off_user()? && checkout.path.exists() {
-            let (port, tip) = (ports::of(scene.store, &checkout.notes)?, scene.judge.seat.tip);
-            let site = Site { path: checkout.path.clone(), port, base: tip, head: tip };
-            checkout.discard(scene, &site)?;
+            let tip = scene.judge.seat.tip;
+            removed += usize::from(checkout.remove(scene, &checkout.site(tip, tip)?)?);
+        }
+        if !checkout.path.exists() && !checkout.aside().exists() {
             ports::release(scene.store, &checkout.notes)?;
-            removed += 1;
         }
     }
     Ok(removed)

@@ -8,7 +8,7 @@ use super::{Attempt, Halt, ReadBack, Scene, brief, running_job, worktree};
 use crate::git::Identity;
 use crate::model::agent::{self, Ending};
 use crate::model::{
-    Agent, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work, WorkReport,
+    Agent, Cause, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work, WorkReport,
     WorkStatus, Worker, text,
 };
 use crate::process::{Exit, Job, JobState, Launch, Status, disk, fault, find_program};
@@ -174,6 +174,14 @@ fn work(scene: &Scene<'_>, dispatch: &Uid, role: &Role, exit: &Exit, ending: End
         (Status::NotFound(_) | Status::Code(127), _) => return failed(Fault::WorkerMissing),
         (_, Ending::UsageLimit) => return Ok(Work::Paused),
         (_, Ending::NotLoggedIn) => return failed(Fault::NotLoggedIn),
+        (_, Ending::OverBudget) if let Some(limit) = scene.judge.budget(scene.task) => {
+            return Err(Cause::Budget { limit }.into());
+        }
+        (_, Ending::Failed(words)) => {
+            // They come from a log, so they stay out of the record.
+            (scene.say)(&words);
+            return failed(Fault::WorkerFailed);
+        }
         (Status::Code(0), Ending::Answered(structured)) => structured,
         _ => return failed(Fault::WorkerFailed),
     };

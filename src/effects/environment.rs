@@ -1,15 +1,18 @@
 //! `[environment]`: makes a worktree or checkout ready to run, and tears it down.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use super::shell::{self, Site};
 use super::{Attempt, ReadBack, Scene, worktree};
-use crate::model::{Fault, Outcome, Result};
+use crate::model::{AtPath, Fault, Outcome, Result};
 use crate::process::{Exit, Job, JobState, Status, disk};
 
 pub fn prepare_worktree(scene: &Scene<'_>) -> Attempt<Outcome> {
     let site = worktree::site(scene)?;
     copy(scene, &site.path, false)?;
+    ignore_copies(scene, &site.path)?;
     run(scene, &site, "prepare", &scene.judge.policy.environment.prepare)?;
     Ok(Outcome::Applied)
 }
@@ -32,20 +35,42 @@ pub fn read_back(scene: &Scene<'_>, name: &str) -> Attempt<ReadBack> {
 
 /// Copies the policy's `copy` paths from the main worktree. A tracked file is never replaced.
 pub fn copy(scene: &Scene<'_>, into: &Path, replace: bool) -> Result<()> {
-    let repo = scene.store.repo();
-    let Some(main) = repo.main_worktree() else { return Ok(()) };
-    for path in &scene.judge.policy.environment.copy {
+    let (repo, paths) = (scene.store.repo(), &scene.judge.policy.environment.copy);
+    let Some(main) = repo.main_worktree().filter(|_| !paths.is_empty()) else { return Ok(()) };
+    let tree = repo.commit(repo.worktree(into, None).head()?)?.tree;
+    for path in paths {
         let (from, to) = (main.join(path.as_str()), into.join(path.as_str()));
-        // The candidate chooses what is in `into`, and a symlink there could lead a secret anywhere.
-        let detour = to.ancestors().skip(1).take_while(|folder| *folder != into).any(Path::is_symlink);
-        let tracked = || {
-            Ok::<_, crate::model::Error>(
-                repo.entry(repo.commit(repo.worktree(into, None).head()?)?.tree, path.as_str())?.is_some(),
-            )
-        };
-        if from.symlink_metadata().is_ok() && !detour && (to.symlink_metadata().is_err() || (replace && !tracked()?)) {
+        let skip = |why| (scene.say)(&format!("{path} is not copied: {why}"));
+        if from.symlink_metadata().is_err() {
+            skip("the main worktree does not have it");
+        } else if repo.entry(tree, path.as_str())?.is_some() {
+            skip("it is tracked, or has tracked files");
+        } else if to.ancestors().skip(1).take_while(|folder| *folder != into).any(Path::is_symlink) {
+            // The candidate chooses what is in `into`, and a symlink there could lead a secret anywhere.
+            skip("its folder is a symlink");
+        } else if replace || to.symlink_metadata().is_err() {
             disk::copy_all(&from, &to)?;
         }
+    }
+    Ok(())
+}
+
+/// Has this clone ignore the copies that nothing else ignores, or `git add -A` would commit a secret.
+fn ignore_copies(scene: &Scene<'_>, worktree: &Path) -> Result<()> {
+    let (repo, paths) = (scene.store.repo(), &scene.judge.policy.environment.copy);
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let untracked = repo.worktree(worktree, scene.lock).dirt()?.untracked;
+    for path in paths.iter().filter(|path| untracked.iter().any(|file| file.starts_with(path.as_str()))) {
+        let pattern: String =
+            path.as_str().chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])).collect();
+        let exclude = repo.common_dir().join("info/exclude");
+        std::fs::create_dir_all(repo.common_dir().join("info"))
+            .and_then(|()| File::options().append(true).create(true).open(&exclude))
+            .and_then(|mut file| file.write_all(format!("\n/{pattern}\n").as_bytes()))
+            .at(&exclude)?;
+        (scene.say)(&format!("{path} is copied but was not ignored, so it has been added to .git/info/exclude"));
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Gives each worktree and gate checkout a port of its own.
 
-use std::fs::File;
+use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
-use crate::model::{AtPath, Code, Result};
-use crate::process::disk;
+use crate::model::{Code, Result};
+use crate::process::{Lock, disk};
 use crate::store::Store;
 
 /// Below the range from which Linux and macOS pick ports for outgoing connections.
@@ -13,28 +13,19 @@ const RANGE: std::ops::Range<u16> = 12_000..32_000;
 
 /// The port that is noted in the folder `owner`, or a new one that nothing here has or listens on.
 pub fn of(store: &Store, owner: &Path) -> Result<u16> {
+    let taken = store.repo().state_dir().join("ports");
+    let _one_chooser = Lock::take(taken.join("lock"))?;
     if let Some(port) = noted(owner) {
         return Ok(port);
     }
-    let taken = store.repo().state_dir().join("ports");
-    disk::private_dir(&taken)?;
-    for port in std::iter::repeat_with(|| fastrand::u16(RANGE)).take(1000) {
-        let listening = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .is_err_and(|cause| cause.kind() == std::io::ErrorKind::AddrInUse);
-        let claim = taken.join(port.to_string());
-        if !listening && !claim.exists() {
-            match File::create_new(&claim) {
-                Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {}
-                made => {
-                    return made
-                        .at(&claim)
-                        .and_then(|_| disk::write_atomic(owner.join("port"), port.to_string()))
-                        .map(|()| port);
-                }
-            }
-        }
-    }
-    Err(Code::Io.error("no port is free").next("git progression gc"))
+    let is_free = |port: &u16| {
+        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, *port));
+        !bound.is_err_and(|cause| cause.kind() == ErrorKind::AddrInUse) && !taken.join(port.to_string()).exists()
+    };
+    let port = std::iter::repeat_with(|| fastrand::u16(RANGE)).take(1000).find(is_free);
+    let port = port.ok_or_else(|| Code::Io.error("no port is free").next("git progression gc"))?;
+    disk::write_atomic(taken.join(port.to_string()), "")?;
+    disk::write_atomic(owner.join("port"), port.to_string()).map(|()| port)
 }
 
 pub fn release(store: &Store, owner: &Path) -> Result<()> {

@@ -1,15 +1,26 @@
 //! Drives many tasks side by side. What stops one never stops the others.
+//!
+//! One thread chooses the tasks and keeps the books. Each turn of a task has a thread of its own.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use super::Executor;
+use super::claim::{self, Unmet};
 use super::plan::Stop;
-use super::{Executor, Goal};
-use crate::model::{Code, Phase, Result, TaskId};
-use crate::process::{Lock, disk, interrupt};
+use super::turn::{Ending, Turn};
+use crate::model::{Phase, Result, Step, Task, TaskId};
+use crate::process::interrupt;
 use crate::rules::Waiting;
-use crate::store::{Draft, Scope, Store, Stored};
+use crate::store::{Scope, Store, Stored, Summary};
+
+/// How old a survey may be when a task is started on its word.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+/// How often a run that has room to spare looks for new tasks.
+const IDLE_SURVEY: Duration = Duration::from_secs(10);
+/// How soon it notices a signal, or a turn that has fallen due.
+const TICK: Duration = Duration::from_millis(25);
 
 pub enum Selection {
     /// With `dispatch`, they are handed to workers first.
@@ -18,214 +29,195 @@ pub enum Selection {
     All,
 }
 
-struct Turn {
-    id: TaskId,
-    not_before: Instant,
-    /// How often it has been put off, which sets how long it is put off next.
-    delays: u32,
-}
-
-#[derive(Default)]
-struct Board {
-    ready: VecDeque<Turn>,
-    /// By the task that they wait for.
-    parked: HashMap<TaskId, Vec<TaskId>>,
-    active: usize,
-    results: BTreeMap<TaskId, Result<Stored>>,
-}
-
 struct Batch<'a> {
     executor: &'a Executor<'a>,
-    dispatch: bool,
-    /// Each task is fetched when its turn comes, unless it just has been.
+    store: &'a Store,
+    selection: &'a Selection,
     fresh: bool,
-    board: Mutex<Board>,
-    changed: Condvar,
+    /// What the last survey found worth a turn, in order.
+    ready: VecDeque<Turn>,
+    /// `None` once something has happened that calls for another.
+    surveyed: Option<Instant>,
+    running: HashSet<TaskId>,
+    /// These go on by themselves after a delay, and take no room meanwhile.
+    put_off: Vec<Turn>,
+    /// Each of these stopped at a dependency.
+    parked: HashMap<TaskId, TaskId>,
+    results: BTreeMap<TaskId, Result<Stored>>,
 }
 
 impl Executor<'_> {
     /// Advances the tasks as far as they can go. `fresh` says that they have just been fetched.
     pub fn run(&self, store: &Store, selection: &Selection, fresh: bool) -> Result<Vec<(TaskId, Result<Stored>)>> {
-        let dispatch = matches!(selection, Selection::These { dispatch: true, .. });
-        let batch = Batch { executor: self, dispatch, fresh, board: Mutex::default(), changed: Condvar::new() };
-        let mut seen = HashMap::new();
-        loop {
-            let ids = match selection {
-                Selection::These { ids, .. } if seen.is_empty() => {
-                    ids.iter().filter(|id| seen.insert((*id).clone(), None).is_none()).cloned().collect()
-                }
-                Selection::These { .. } => Vec::new(),
-                Selection::All => self.select(store, &batch.board().results, &mut seen)?,
-            };
-            if ids.is_empty() || interrupt::requested() {
-                break;
+        let mut batch = Batch {
+            executor: self,
+            store,
+            selection,
+            fresh,
+            ready: VecDeque::new(),
+            surveyed: None,
+            running: HashSet::new(),
+            put_off: Vec::new(),
+            parked: HashMap::new(),
+            results: BTreeMap::new(),
+        };
+        let worked = batch.work();
+        for turn in &batch.put_off {
+            if let Err(error) = turn.call_off(self, store) {
+                self.observer.progress(&turn.id, &format!("could not be given up: {}", error.message));
             }
-            batch.work_through(store, ids);
         }
-        let mut results = std::mem::take(&mut batch.board().results);
-        if matches!(selection, Selection::All) {
-            // What other clones took, or what we never took, is not ours to report.
-            let clone = store.clone_id()?;
-            let concerns_us = |Stored { task, .. }: &Stored| {
-                task.is_owned_by(&clone)
-                    || task.record.event.clone == clone
-                    || (task.record.owner.is_none() && task.record.admission.clone == clone)
-            };
-            results.retain(|_, result| result.as_ref().map_or(true, concerns_us));
-        }
-        Ok(results.into_iter().collect())
-    }
-
-    /// The tasks that are new, that someone else has changed, or whose dependencies may have landed.
-    fn select(
-        &self,
-        store: &Store,
-        results: &BTreeMap<TaskId, Result<Stored>>,
-        seen: &mut HashMap<TaskId, Option<usize>>,
-    ) -> Result<Vec<TaskId>> {
-        if interrupt::requested() {
-            return Ok(Vec::new());
-        }
-        for trouble in store.fetch(Scope::All)? {
-            trouble.task.as_ref().ok_or(trouble.error.clone())?;
-        }
-        let (mut tasks, clone) = (store.list(false)?.tasks, store.clone_id()?);
-        let ended: std::collections::HashSet<_> = tasks
-            .iter()
-            .filter(|task| task.landed.is_some() || task.phase.has_ended())
-            .map(|task| task.id.clone())
-            .collect();
-        tasks.retain(|task| {
-            let ours = task.clone.as_ref() == Some(&clone) || (self.options.claim && task.owner.is_none());
-            let met = (task.phase == Phase::Queued).then(|| task.after.iter().filter(|id| ended.contains(*id)).count());
-            let changed = results
-                .get(&task.id)
-                .is_some_and(|result| result.as_ref().is_ok_and(|stored| stored.head != task.head));
-            let before = seen.insert(task.id.clone(), met);
-            ours && !task.phase.has_ended() && (changed || before.is_none_or(|before| met > before))
-        });
-        tasks.sort_by_key(|task| task.admitted_at);
-        Ok(tasks.into_iter().map(|task| task.id).collect())
+        worked.and_then(|()| batch.report())
     }
 }
 
 impl Batch<'_> {
-    fn board(&self) -> MutexGuard<'_, Board> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn work_through(&self, store: &Store, ids: Vec<TaskId>) {
-        let helpers = self.executor.options.jobs.unwrap_or(1).min(ids.len()).saturating_sub(1);
-        self.board().ready.extend(ids.into_iter().map(|id| Turn { id, not_before: Instant::now(), delays: 0 }));
+    fn work(&mut self) -> Result<()> {
+        let (executor, (sender, endings)) = (self.executor, mpsc::channel());
         std::thread::scope(|scope| {
-            for store in std::iter::repeat_with(|| store.fork()).take(helpers) {
-                scope.spawn(move || self.work(&store));
+            loop {
+                while let Some(turn) = self.next_turn()? {
+                    self.running.insert(turn.id.clone());
+                    let (store, sender) = (self.store.fork(), sender.clone());
+                    scope.spawn(move || _ = sender.send((turn.id.clone(), turn.take(executor, &store))));
+                }
+                if self.running.is_empty() && (self.put_off.is_empty() || interrupt::requested()) {
+                    return Ok(());
+                }
+                for (id, ending) in endings.recv_timeout(TICK).into_iter().chain(endings.try_iter()) {
+                    self.file(id, ending);
+                }
             }
-            self.work(store);
-        });
+        })
     }
 
-    fn work(&self, store: &Store) {
-        while let Some(turn) = self.next_turn() {
-            let outcome = self.take_turn(store, &turn);
-            let mut board = self.board();
-            board.active -= 1;
-            self.file(store, &mut board, turn, outcome);
-            self.changed.notify_all();
+    /// The turn to start now, if there is room for one.
+    fn next_turn(&mut self) -> Result<Option<Turn>> {
+        let room = self.executor.options.jobs.unwrap_or(1).saturating_sub(self.running.len());
+        if room == 0 || interrupt::requested() {
+            return Ok(None);
         }
+        if let Some(due) = self.put_off.iter().position(Turn::is_due) {
+            return Ok(Some(self.put_off.remove(due)));
+        }
+        // A runner whose agent is at its limit must leave the queue to the others.
+        if self.executor.options.claim && self.put_off.iter().filter(|turn| turn.is_paused()).count() >= room {
+            return Ok(None);
+        }
+        let good_for = if self.ready.is_empty() { IDLE_SURVEY } else { TRUSTED_FOR };
+        if self.surveyed.is_none_or(|at| at.elapsed() > good_for) {
+            self.ready = match self.survey() {
+                Ok(ready) => ready,
+                Err(error) if self.running.is_empty() => return Err(error),
+                // The end of a running turn brings another try.
+                Err(_) => VecDeque::new(),
+            };
+            self.surveyed = Some(Instant::now());
+        }
+        Ok(self.ready.pop_front())
     }
 
-    fn next_turn(&self) -> Option<Turn> {
-        let mut board = self.board();
-        while !interrupt::requested() && (board.active > 0 || !board.ready.is_empty()) {
-            if let Some(due) = board.ready.iter().position(|turn| turn.not_before <= Instant::now()) {
-                board.active += 1;
-                return board.ready.remove(due);
-            }
-            board =
-                self.changed.wait_timeout(board, Duration::from_millis(25)).unwrap_or_else(PoisonError::into_inner).0;
-        }
-        None
-    }
-
-    /// `None` while another process is at work on the task.
-    fn take_turn(&self, store: &Store, turn: &Turn) -> Result<Option<(Stored, Stop)>> {
-        let (executor, id) = (self.executor, &turn.id);
-        if !self.fresh || turn.delays > 0 {
-            super::refresh(store, id)?;
-        }
-        let task = store.load(id)?.task;
-        if task.record.phase.has_ended() {
-            return Ok(Some((store.load(id)?, Stop::Reached)));
-        }
-        // A runner leaves alone what another has claimed since we listed the tasks.
-        if executor.options.claim && task.record.owner.is_some() && !task.is_owned_by(&store.clone_id()?) {
-            return Ok(Some((store.load(id)?, Stop::Waiting(Waiting::OtherClone))));
-        }
-        disk::private_dir(store.artifacts(&task))?;
-        let Some(lock) = Lock::try_take(store.executor_lock(&task))? else { return Ok(None) };
-        let delegate = |draft: &mut Draft<'_>| executor.delegate(store, &task, &lock, draft);
-        let driven = executor.drive(store, id, Goal::Finish, &lock).run(self.dispatch.then_some(&delegate));
-        let goes_on = matches!(&driven, Ok((_, stop)) if self.is_worth_waiting(stop));
-        if executor.options.claim && !goes_on && store.remote()?.is_some() {
-            let stored = executor.give_up(store, id, &lock)?;
-            return driven.map(|(_, stop)| Some((stored, stop)));
-        }
-        driven.map(Some)
-    }
-
-    fn is_worth_waiting(&self, stop: &Stop) -> bool {
-        matches!(stop, Stop::Waiting(Waiting::Forge(_))) && !self.executor.options.once
-    }
-
-    fn file(&self, store: &Store, board: &mut Board, turn: Turn, outcome: Result<Option<(Stored, Stop)>>) {
-        let id = turn.id.clone();
-        let mut put_off = |first: Duration, most: Duration, why: &str| {
-            if turn.delays == 0 {
-                self.executor.observer.progress(&id, &format!("waiting for {why}"));
-            }
-            let delay = first.mul_f64(1.5f64.powi(turn.delays.min(40) as i32)).min(most);
-            board.ready.push_back(Turn { id: id.clone(), not_before: Instant::now() + delay, delays: turn.delays + 1 });
-        };
-        let result = match outcome {
-            Ok(None) => {
-                return put_off(
-                    Duration::from_millis(10),
-                    Duration::from_secs(1),
-                    "another process that is at work on it",
-                );
-            }
-            Ok(Some((stored, stop))) => {
-                match &stop {
-                    Stop::Waiting(Waiting::Forge(what)) if self.is_worth_waiting(&stop) => {
-                        put_off(Duration::from_millis(500), Duration::from_secs(60), what)
-                    }
-                    Stop::After(other) => board.parked.entry(other.clone()).or_default().push(id.clone()),
+    fn file(&mut self, id: TaskId, ending: Result<Ending>) {
+        self.running.remove(&id);
+        self.parked.remove(&id);
+        let result = match ending {
+            Ok(Ending::PutOff(turn)) => return self.put_off.push(turn),
+            Ok(Ending::Stopped(stored, stop)) => {
+                match stop {
+                    Stop::After(dependency) => _ = self.parked.insert(id.clone(), dependency),
+                    // Whoever took this one is likely to have taken the next as well.
+                    Stop::Waiting(Waiting::OtherClone) => self.ready.clear(),
                     _ => {}
                 }
                 Ok(stored)
             }
-            Err(error) if matches!(error.code, Code::RateLimited | Code::NotYet) => {
-                if !self.executor.options.once {
-                    put_off(Duration::from_secs(1), Duration::from_secs(120), &format!("the forge: {}", error.message));
-                }
-                store.load(&id)
-            }
             Err(error) => Err(error),
         };
-        board.results.insert(id, result);
-        // The task that one waits for may have ended while it was being parked.
-        let Board { parked, results, ready, .. } = board;
-        let settled = |id: &TaskId| {
-            results.get(id).is_some_and(|result| {
-                result
-                    .as_ref()
-                    .is_ok_and(|Stored { task, .. }| task.record.landed.is_some() || task.record.phase.has_ended())
-            })
-        };
-        for (_, waiting) in parked.extract_if(|other, _| settled(other)) {
-            let again = waiting.into_iter().filter(|id| *id != turn.id || turn.delays < 3);
-            ready.extend(again.map(|id| Turn { id, not_before: Instant::now(), delays: turn.delays + 1 }));
+        self.results.insert(id, result);
+        self.surveyed.take_if(|_| self.ready.is_empty());
+    }
+
+    /// The tasks that have had no turn yet, and those for which something has changed since their last.
+    fn survey(&mut self) -> Result<VecDeque<Turn>> {
+        let mut turns = VecDeque::new();
+        match self.selection {
+            Selection::These { ids, dispatch } => {
+                let due = ids.iter().filter(|id| !self.results.contains_key(id) || self.is_released(id));
+                turns.extend(due.map(|id| Turn::first(id.clone(), *dispatch, self.fresh)));
+            }
+            Selection::All => {
+                let tasks = self.open_tasks()?;
+                let due = tasks.into_iter().filter(|task| self.is_news(task) || self.is_released(&task.id));
+                turns.extend(due.map(|task| Turn::first(task.id, false, true)));
+            }
+        }
+        let mut taken = self.running.clone();
+        taken.extend(self.put_off.iter().map(|turn| turn.id.clone()));
+        turns.retain(|turn| taken.insert(turn.id.clone()));
+        Ok(turns)
+    }
+
+    /// Fetches all tasks, and gives those that are this run's: begun ones first, and then by age.
+    fn open_tasks(&mut self) -> Result<Vec<Summary>> {
+        let troubles = self.store.fetch(Scope::All)?;
+        let (listing, clone, claim) = (self.store.list(false)?, self.store.clone_id()?, self.executor.options.claim);
+        let (mut ours, others): (Vec<_>, Vec<_>) = listing.tasks.into_iter().partition(|task| {
+            !task.phase.has_ended() && (task.clone.as_ref() == Some(&clone) || (claim && task.owner.is_none()))
+        });
+        let unreadable =
+            listing.unreadable.into_iter().filter_map(|(name, error)| Some((Some(name.parse().ok()?), error)));
+        for (id, error) in troubles.into_iter().map(|trouble| (trouble.task, trouble.error)).chain(unreadable) {
+            match id {
+                None => return Err(error),
+                Some(id) if others.iter().any(|task| task.id == id) => {
+                    self.executor.observer.progress(&id, &error.message);
+                }
+                Some(id) => _ = self.results.insert(id, Err(error)),
+            }
+        }
+        ours.sort_by_key(|task| (task.phase == Phase::Queued, task.admitted_at));
+        Ok(ours)
+    }
+
+    fn is_news(&self, now: &Summary) -> bool {
+        match self.results.get(&now.id) {
+            None => true,
+            Some(Ok(last)) if last.head != now.head => {
+                // Two runners that can neither finish a task must not pass it back and forth.
+                let ours = Some(&last.task.record.event.clone) == self.store.known_clone_id().as_ref();
+                !(ours && was_given_up(&last.task) && self.store.at(now.head).is_ok_and(|now| was_given_up(&now.task)))
+            }
+            Some(_) => false,
         }
     }
+
+    /// Whether the task was parked, and its dependency is no longer in its way.
+    fn is_released(&self, id: &TaskId) -> bool {
+        let (Some(dependency), Some(Ok(Stored { task, .. }))) = (self.parked.get(id), self.results.get(id)) else {
+            return false;
+        };
+        let unmet =
+            self.store.judge(&task.contract.base).and_then(|judge| claim::unmet_dependency(self.store, &judge, task));
+        !matches!(unmet, Ok(Some(Unmet::Open(open))) if open == *dependency)
+    }
+
+    /// Each task as it is now. Of all tasks, those that went to other clones are not ours to report.
+    fn report(self) -> Result<Vec<(TaskId, Result<Stored>)>> {
+        let clone = self.store.clone_id()?;
+        let concerns_us = |Stored { task, .. }: &Stored| {
+            matches!(self.selection, Selection::These { .. })
+                || task.is_owned_by(&clone)
+                || task.record.event.clone == clone
+                || (task.record.owner.is_none() && task.record.admission.clone == clone)
+        };
+        let now = self.results.into_iter().map(|(id, result)| {
+            let result = result.and_then(|_| self.store.load(&id));
+            (id, result)
+        });
+        Ok(now.filter(|(_, result)| result.as_ref().map_or(true, concerns_us)).collect())
+    }
+}
+
+fn was_given_up(task: &Task) -> bool {
+    matches!(task.record.event.steps.last(), Some(Step::GivenUp { .. }))
 }

@@ -11,6 +11,7 @@ mod slots;
 mod train;
 mod trust;
 pub mod upkeep;
+mod turn;
 
 pub use admit::{Admission, Start, dependency_problems, require_free};
 pub use batch::Selection;

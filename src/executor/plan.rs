@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Executor, Goal, claim, trust};
 use crate::effects::{self, land, pull};
-use crate::model::{Code, Digest, Effect, Fault, Intent, Oid, Phase, Result, Role, SCHEMA, Step, Task, TaskId};
+use crate::model::{Code, Effect, Fault, Intent, Oid, Phase, Result, Role, SCHEMA, Step, Task, TaskId};
 use crate::process::{self, Lock, disk};
 use crate::rules::{Landing, Next, Waiting};
 use crate::store::{Draft, Store};
@@ -32,16 +32,17 @@ pub(super) struct Planner<'a> {
     /// The tips on which it has tried to land, and since when.
     tries: Vec<Oid>,
     trying_since: Instant,
-    precedence: Option<Lock>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(executor: &'a Executor<'a>, store: &'a Store, goal: Goal) -> Self {
-        Self { executor, store, goal, tries: Vec::new(), trying_since: Instant::now(), precedence: None }
+        Self { executor, store, goal, tries: Vec::new(), trying_since: Instant::now() }
     }
 
     pub fn plan(&mut self, draft: &mut Draft<'_>, lock: &Lock) -> Result<Stop> {
-        if draft.task().intent.is_some() {
+        // A runner leaves alone what another has claimed.
+        let taken = draft.task().record.owner.as_ref().is_some_and(|owner| owner.clone != draft.judge.seat.clone);
+        if draft.task().intent.is_some() || (taken && self.executor.options.claim) {
             return Ok(Stop::Waiting(Waiting::OtherClone));
         }
         self.observe_forge(draft, lock)?;
@@ -59,6 +60,7 @@ impl<'a> Planner<'a> {
             let stop = match next {
                 Next::Record(Step::Accepted) if self.goal < Goal::Finish => Some(Stop::Reached),
                 Next::Record(step) => unless_held(draft.push(step))?,
+                Next::Perform(_) if self.must_claim_first(draft) => self.take(draft)?,
                 Next::Perform(effect) => self.declare(draft, effect)?,
                 Next::Wait(Waiting::Claim) if self.goal == Goal::Finish => self.claim(draft)?,
                 Next::Wait(waiting) => Some(Stop::Waiting(waiting)),
@@ -95,11 +97,13 @@ impl<'a> Planner<'a> {
         if self.goal < Goal::Finish || draft.hold_on_all.is_some() || !judge.is_ready_for_train(task)? {
             return judge.next_for(task, &land::propose(self.store, judge, task, judge.seat.tip)?).map(Ok);
         }
-        let place = self.executor.train.place(self.store, task)?;
+        let has_lost = self.tries.first().is_some_and(|first| *first != judge.seat.tip);
+        let place = self.executor.train.place(self.store, task, has_lost)?;
         let Some(landing) = &place.landing else { return Ok(Err(Stop::Turn(None))) };
         let next = judge.next_for(task, landing)?;
+        self.executor.train.note(task.id(), landing, &next);
         if place.is_first && landing.tip() == judge.seat.tip {
-            return self.contend(task, next, judge.seat.tip);
+            return Ok(Ok(self.contend(next, judge.seat.tip)));
         }
         // Behind others, a task may be gated. Whatever else is found may be their fault.
         let gate = !place.is_first && matches!(next, Next::Perform(Effect::Gate { .. }));
@@ -107,7 +111,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Keeps count of the tips that others have taken from the head of the train.
-    fn contend(&mut self, task: &Task, next: Next, tip: Oid) -> Result<Result<Next, Stop>> {
+    fn contend(&mut self, next: Next, tip: Oid) -> Next {
         if self.tries.is_empty() {
             self.trying_since = Instant::now();
         }
@@ -116,25 +120,15 @@ impl<'a> Planner<'a> {
         }
         let lost = self.tries.len() - 1;
         if lost >= 100 || (lost >= 10 && self.trying_since.elapsed() > Duration::from_secs(120)) {
-            return Ok(Ok(Next::Record(Step::Raised(
-                Fault::BaseContention.with([format!("the base moved {lost} times")]),
-            ))));
+            return Next::Record(Step::Raised(Fault::BaseContention.with([format!("the base moved {lost} times")])));
         }
-        // Processes that have lost once take turns, so that they do not keep undoing each other's gates.
-        if lost > 0 && self.precedence.is_none() {
-            let name = Digest::of_bytes(task.contract.base.as_str());
-            self.precedence = Some(Lock::take(
-                self.store.repo().state_dir().join("bases").join(name.short()).with_extension("turn"),
-            )?);
-            return Ok(Err(Stop::Turn(None)));
-        }
-        Ok(Ok(next))
+        next
     }
 
     pub fn leave_train_unless_ready(&mut self, task: &Task) -> Result<()> {
         if !task.record.phase.is_judging() || !self.store.judge(&task.contract.base)?.is_ready_for_train(task)? {
             self.executor.train.leave(task.id());
-            (self.tries, self.precedence) = (Vec::new(), None);
+            self.tries.clear();
         }
         Ok(())
     }
@@ -193,7 +187,20 @@ impl<'a> Planner<'a> {
         } else if !(staffed && (ours || self.executor.options.claim)) {
             return Ok(Some(Stop::Waiting(Waiting::Claim)));
         }
-        trust::require(self.store, judge, task, self.executor.observer)?;
+        self.take(draft)
+    }
+
+    /// Any clone may gate and land a task that has been given up. Runners claim it first, or else all of them would.
+    fn must_claim_first(&self, draft: &Draft<'_>) -> bool {
+        let record = &draft.task().record;
+        self.executor.options.claim
+            && record.owner.is_none()
+            && record.phase.is_judging()
+            && draft.hold_on_all.is_none()
+    }
+
+    fn take(&self, draft: &mut Draft<'_>) -> Result<Option<Stop>> {
+        trust::require(self.store, &draft.judge, draft.task(), self.executor.observer)?;
         claim::push(self.store, draft)?;
         draft.push(Step::Delegated).map(|()| None)
     }

@@ -17,6 +17,8 @@ pub enum Ending {
     Answered(Option<Vec<u8>>),
     UsageLimit,
     NotLoggedIn,
+    /// It stopped at the budget that it was given.
+    OverBudget,
     Failed(String),
 }
 
@@ -39,6 +41,7 @@ const LIMIT_PHRASES: &[&str] = &[
     "exhausted your",
     "resource_exhausted",
 ];
+const CLAUDE_OVER_BUDGET: &str = "error_max_budget_usd";
 const GEMINI_LOGIN_EXIT: i32 = 41;
 
 /// What one program printed, in common terms.
@@ -71,6 +74,8 @@ pub fn read(
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| cause.to_lowercase().contains(phrase));
     let ending = if succeeded {
         Ending::Answered(answer)
+    } else if cause.starts_with(CLAUDE_OVER_BUDGET) {
+        Ending::OverBudget
     } else if http_status == Some(429) || says(LIMIT_PHRASES) {
         Ending::UsageLimit
     } else if http_status == Some(401)

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde::Serialize;
 use serde_json::json;
@@ -11,7 +10,7 @@ use super::text::{BAD, COMMAND, DIM, GOOD, NOTICE, PLAIN, Text, count};
 use super::view::Observed;
 use super::{Exit, Ui};
 use crate::model::parse::words;
-use crate::model::{Agent, Code, Error, POLICY_FILE, Policy, Result, Role, Worker, text};
+use crate::model::{Code, Error, POLICY_FILE, Policy, Result, Role, text};
 use crate::process::disk;
 use crate::rules::Facts;
 use crate::store::{Store, TASK_REFS};
@@ -149,7 +148,7 @@ fn workers(store: &Store, policy: &Policy) -> Findings {
     let roles: BTreeSet<_> = policy.workers.keys().chain([&Role::Implement]).collect();
     let look = |role: &Role| {
         let worker = effects::worker_for(store, policy, role)?;
-        Some(match missing_program(store, &worker, &store.repo().home()) {
+        Some(match effects::missing_program(store, &worker, &store.repo().home()) {
             Some(program) => problem(
                 format!("the {role} worker needs {program}"),
                 format!("install {program}, or put it on the PATH"),
@@ -159,16 +158,6 @@ fn workers(store: &Store, policy: &Policy) -> Findings {
     };
     let findings: Vec<_> = roles.into_iter().filter_map(look).collect();
     Ok(if findings.is_empty() { vec![ok("none, so people do the work")] } else { findings })
-}
-
-/// Only a plain first word can be looked up, and under a runner the program may live elsewhere.
-fn missing_program(store: &Store, worker: &Worker, dir: &Path) -> Option<String> {
-    let word = worker.agent.map(Agent::word).or_else(|| worker.run.as_deref()?.split_whitespace().next())?;
-    let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
-    let mut ask = Command::new("sh");
-    let found =
-        ask.args(["-c", "command -v \"$0\"", word]).current_dir(dir).output().is_ok_and(|said| said.status.success());
-    (plain && !found && store.repo().config("progression.runner").is_none()).then(|| word.to_owned())
 }
 
 fn remote(store: &Store, policy: &Policy) -> Findings {

@@ -1,6 +1,7 @@
 //! Sends a worker, at most once for each intent, and reads what came of it.
 
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
 use super::checkout::{self, Checkout};
 use super::shell::Site;
@@ -87,16 +88,16 @@ fn implementer_site(scene: &Scene<'_>) -> Attempt<Site> {
 }
 
 fn command(scene: &Scene<'_>, site: &Site, role: &Role, worker: &Worker) -> Attempt<Command> {
+    if let Some(word) = missing_program(scene.store, worker, &site.path) {
+        return Err(Fault::WorkerMissing.with([format!("{word} is not a program that can be run here")]).into());
+    }
     let Some(agent) = worker.agent else {
-        let script = worker.run.as_deref().unwrap_or_default();
-        require_program(scene, site, script.split_whitespace().next().unwrap_or_default())?;
-        return Ok(scene.shell(site, &role.to_string(), script)?);
+        return Ok(scene.shell(site, &role.to_string(), worker.run.as_deref().unwrap_or_default())?);
     };
     let cells = scene.judge.cells(scene.task);
     let checks: Vec<_> = cells.iter().map(|cell| cell.check.run.as_str()).collect();
     let budget = scene.judge.budget(scene.task).map(|limit| limit.minus(scene.task.record.cost));
     let call = agent::call(worker, agent, role, &scene.dir, &checks, budget);
-    require_program(scene, site, &call.program)?;
     // The answer is read as this agent's, whatever the policy says by then.
     disk::write_atomic(scene.dir.join("agent"), agent.word())?;
     call.files.iter().try_for_each(|(name, content)| disk::write_atomic(scene.dir.join(name), content))?;
@@ -105,26 +106,17 @@ fn command(scene: &Scene<'_>, site: &Site, role: &Role, worker: &Worker) -> Atte
     Ok(command)
 }
 
-/// Only a plain first word can be looked up, and under a runner the program may live elsewhere.
-fn require_program(scene: &Scene<'_>, site: &Site, word: &str) -> Attempt<()> {
+/// The worker's program, if a shell in `dir` would not find it. Only a plain first word can be
+/// looked up, and under a runner the program may live elsewhere.
+pub fn missing_program(store: &Store, worker: &Worker, dir: &Path) -> Option<String> {
+    let word = worker.agent.map(Agent::word).or_else(|| worker.run.as_deref()?.split_whitespace().next())?;
     let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
     let builtin = || {
-        let mut ask = Command::new("sh");
-        !word.contains('/')
-            && ask
-                .args(["-c", "command -v \"$0\"", word])
-                .stdout(Stdio::null())
-                .status()
-                .is_ok_and(|status| status.success())
+        let asked = Command::new("sh").args(["-c", "command -v \"$0\"", word]).output();
+        !word.contains('/') && asked.is_ok_and(|said| said.status.success())
     };
-    if !plain
-        || scene.store.repo().config("progression.runner").is_some()
-        || find_program(word, &site.path)
-        || builtin()
-    {
-        return Ok(());
-    }
-    Err(Fault::WorkerMissing.with([format!("{word} is not a program that can be run here")]).into())
+    let found = !plain || store.repo().config("progression.runner").is_some() || find_program(word, dir) || builtin();
+    (!found).then(|| word.to_owned())
 }
 
 pub fn read_back(scene: &Scene<'_>, dispatch: &Uid, role: &Role) -> Attempt<ReadBack> {

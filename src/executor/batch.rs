@@ -159,20 +159,18 @@ impl Batch<'_> {
 
     /// Fetches all tasks, and gives those that are this run's: begun ones first, and then by age.
     fn open_tasks(&mut self) -> Result<Vec<Summary>> {
-        let troubles = self.store.fetch(Scope::All)?;
+        let troubles = self.store.refresh_with(Scope::All, &[])?;
         let (listing, clone, claim) = (self.store.list(false)?, self.store.clone_id()?, self.executor.options.claim);
         let (mut ours, others): (Vec<_>, Vec<_>) = listing.tasks.into_iter().partition(|task| {
             !task.phase.has_ended() && (task.clone.as_ref() == Some(&clone) || (claim && task.owner.is_none()))
         });
-        let unreadable =
-            listing.unreadable.into_iter().filter_map(|(name, error)| Some((Some(name.parse().ok()?), error)));
-        for (id, error) in troubles.into_iter().map(|trouble| (trouble.task, trouble.error)).chain(unreadable) {
-            match id {
-                None => return Err(error),
-                Some(id) if others.iter().any(|task| task.id == id) => {
-                    self.executor.observer.progress(&id, &error.message);
-                }
-                Some(id) => _ = self.results.insert(id, Err(error)),
+        let refused = troubles.into_iter().filter_map(|trouble| Some((trouble.task?, trouble.error)));
+        let unreadable = listing.unreadable.into_iter().filter_map(|(name, error)| Some((name.parse().ok()?, error)));
+        for (id, error) in refused.chain(unreadable) {
+            if others.iter().any(|task| task.id == id) {
+                self.executor.observer.progress(&id, &error.message);
+            } else {
+                self.results.insert(id, Err(error));
             }
         }
         ours.sort_by_key(|task| (task.phase == Phase::Queued, task.admitted_at));

@@ -1,7 +1,5 @@
 //! The loop that takes one task as far as it can go.
 
-use std::time::{Duration, Instant};
-
 use super::plan::{Planner, Stop};
 use super::{Executor, slots};
 use crate::effects::{self, ReadBack};
@@ -9,9 +7,6 @@ use crate::model::{Action, Code, Effect, Fault, Intent, Outcome, Result, Step, T
 use crate::process::{JobState, Lock, disk, fault, interrupt};
 use crate::rules::Judge;
 use crate::store::{Draft, Scope, Store, Stored};
-
-/// How long to wait for a usage limit, unless git config `progression.usageWait` says otherwise.
-const USAGE_WAIT: Duration = Duration::from_secs(6 * 60 * 60);
 
 /// How far to go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +51,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn drive<'a>(&'a self, store: &'a Store, id: &'a TaskId, goal: Goal, lock: &'a Lock) -> Drive<'a> {
-        Drive { executor: self, store, id, goal, lock, planner: Planner::new(self, store, goal), paused: None }
+        Drive { executor: self, store, id, goal, lock, planner: Planner::new(self, store, goal) }
     }
 }
 
@@ -67,8 +62,6 @@ pub(super) struct Drive<'a> {
     goal: Goal,
     lock: &'a Lock,
     pub planner: Planner<'a>,
-    /// Since when a usage limit has been in the way.
-    paused: Option<Instant>,
 }
 
 impl Drop for Drive<'_> {
@@ -156,7 +149,6 @@ impl Drive<'_> {
             match (planned?, &stored.task.intent) {
                 (Stop::Declared, Some(intent)) => ended = Some((intent.clone(), self.perform(&stored.task, intent)?)),
                 (Stop::Turn(seen), _) => self.executor.train.wait(self.store, &stored.task, seen.as_ref())?,
-                (Stop::Paused, _) if !self.executor.options.once => self.wait_out_usage_limit()?,
                 (stop, _) => return Ok((stored, stop)),
             }
         }
@@ -229,33 +221,11 @@ impl Drive<'_> {
             outcome => outcome?,
         };
         fault::point(&format!("after-{}", intent.effect.name()));
-        if matches!(&outcome, Outcome::Worked { work, .. } if *work != Work::Paused) {
-            self.paused = None;
-        }
         // Meanwhile the base may have moved, or someone may have put a hold on all tasks.
         if takes_time && self.goal == Goal::Finish && !interrupt::requested() {
             self.store.refresh(Scope::Task { id: self.id, base: None })?;
         }
         Ok(outcome)
-    }
-
-    fn wait_out_usage_limit(&mut self) -> Result<()> {
-        let bound = self
-            .store
-            .repo()
-            .config("progression.usageWait")
-            .map(|text| text.parse::<crate::model::Span>())
-            .transpose()?;
-        let waited = self.paused.get_or_insert_with(Instant::now).elapsed();
-        let Some(left) = bound.map_or(USAGE_WAIT, |span| span.0).checked_sub(waited) else {
-            let cause = Fault::UsageLimit.with([format!("waited {} seconds", waited.as_secs())]);
-            return self.store.update(self.id, |draft| draft.push(Step::Raised(cause.clone()))).map(drop);
-        };
-        let pause = waited.clamp(Duration::from_secs(2), Duration::from_secs(15 * 60)).min(left);
-        self.executor
-            .observer
-            .progress(self.id, &format!("the agent is at its usage limit: trying again in {} s", pause.as_secs()));
-        interrupt::sleep(pause)
     }
 }
 

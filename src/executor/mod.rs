@@ -10,8 +10,8 @@ mod plan;
 mod slots;
 mod train;
 mod trust;
-pub mod upkeep;
 mod turn;
+pub mod upkeep;
 
 pub use admit::{Admission, Start, dependency_problems, require_free};
 pub use batch::Selection;

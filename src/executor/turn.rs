@@ -67,7 +67,8 @@ impl Turn {
             return self.put_off(executor, store, Wait::OtherProcess);
         };
         let delegate = |draft: &mut Draft<'_>| executor.delegate(store, &stored.task, &lock, draft);
-        let driven = match executor.drive(store, &self.id, Goal::Finish, &lock).run(self.dispatch.then_some(&delegate)) {
+        let driven = match executor.drive(store, &self.id, Goal::Finish, &lock).run(self.dispatch.then_some(&delegate))
+        {
             Err(error) if matches!(error.code, Code::RateLimited | Code::NotYet) => {
                 Ok((store.load(&self.id)?, Stop::Waiting(Waiting::Forge(format!("the forge: {}", error.message)))))
             }
@@ -121,7 +122,8 @@ impl Turn {
     /// Each delay is half of the wait so far, within bounds that suit its cause.
     fn put_off(self, executor: &Executor<'_>, store: &Store, cause: Wait) -> Result<Ending> {
         let since = self.since(&cause);
-        let between = |least, most| (since.elapsed() / 2).clamp(Duration::from_millis(least), Duration::from_secs(most));
+        let between =
+            |least, most| (since.elapsed() / 2).clamp(Duration::from_millis(least), Duration::from_secs(most));
         let (pause, what) = match &cause {
             Wait::OtherProcess => (between(10, 1), "another process that is at work on it"),
             Wait::Forge(what) => (between(500, 60), what.as_str()),

@@ -13,20 +13,20 @@ pub struct Identity {
 
 impl Repo {
     pub fn config(&self, key: &str) -> Option<String> {
-        self.gix.config_snapshot().string(key).map(|value| value.to_string()).filter(|value| !value.is_empty())
+        self.here.config_snapshot().string(key).map(|value| value.to_string()).filter(|value| !value.is_empty())
     }
 
     pub fn config_flag(&self, key: &str) -> bool {
-        self.gix.config_snapshot().boolean(key).unwrap_or(false)
+        self.here.config_snapshot().boolean(key).unwrap_or(false)
     }
 
     pub fn config_is_off(&self, key: &str) -> bool {
-        self.gix.config_snapshot().boolean(key) == Some(false)
+        self.here.config_snapshot().boolean(key) == Some(false)
     }
 
     /// With `~` expanded. A relative path starts at the main worktree.
     pub fn config_path(&self, key: &str) -> Option<PathBuf> {
-        self.gix.config_snapshot().trusted_path(key).ok()?.map(|path| self.home().join(path))
+        self.here.config_snapshot().trusted_path(key).ok()?.map(|path| self.home().join(path))
     }
 
     /// Writes to the repository's own config file. This handle keeps the old value.

@@ -10,7 +10,7 @@ impl Repo {
     pub fn resolve(&self, spec: &str) -> Result<Oid> {
         let here = self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{spec}^{{commit}}")]);
         let unknown = |_| Code::UnknownCommit.error(format!("the commit {spec} is not in this repository"));
-        here.env("GIT_DIR", self.gix.git_dir()).line().map_err(unknown)?.parse()
+        here.env("GIT_DIR", self.here.git_dir()).line().map_err(unknown)?.parse()
     }
 
     /// Whether `commit` is `tip` or one of its ancestors. A commit that we do not have is neither.

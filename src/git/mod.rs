@@ -31,6 +31,9 @@ use crate::model::{AtPath, Code, Error, Result, text};
 
 /// One thread's handle on a repository.
 pub struct Repo {
+    /// Opened where the caller stands, for the settings that apply there.
+    here: gix::Repository,
+    /// Opened at the common folder, which outlasts the caller's worktree.
     gix: gix::Repository,
     common_dir: PathBuf,
     reftable: bool,
@@ -50,11 +53,10 @@ impl Repo {
         let passed = std::env::var("GIT_CONFIG_PARAMETERS").ok().and_then(|all| shlex::split(&all));
         // A long run sees a new pack with each fetch.
         let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 2.0, minimum: 256 };
-        let options = gix::open::Options::default()
-            .cli_overrides(passed.unwrap_or_default())
-            .config_overrides(["core.useReplaceRefs=false"])
-            .object_store_slots(slots)
-            .bail_if_untrusted(true);
+        let basics = |options: gix::open::Options| {
+            options.config_overrides(["core.useReplaceRefs=false"]).object_store_slots(slots)
+        };
+        let options = basics(Default::default()).cli_overrides(passed.unwrap_or_default()).bail_if_untrusted(true);
         // Git runs the hooks of a push in the git folder, with this setting.
         let in_git_dir = std::env::var_os("GIT_DIR").is_some_and(|named| named == ".");
         let opened = if in_git_dir {
@@ -62,29 +64,36 @@ impl Repo {
         } else {
             options.discover_with_environment_overrides(&dir)
         };
-        let mut gix = opened.map_err(|cause| {
+        let mut here = opened.map_err(|cause| {
             let message = format!("{} is not in a git repository that can be opened", dir.display());
             Code::NotARepository.error(message).fact(cause).next("cd to a repository, or run `git init`")
         })?;
-        gix.make_paths_absolute().map_err(failed)?;
+        here.make_paths_absolute().map_err(failed)?;
+        let common_dir = here.common_dir().canonicalize().at(here.common_dir())?;
+        let common = || basics(gix::open::Options::isolated()).open_path_as_is(true).open(&common_dir).map_err(failed);
+        let mut gix = if here.git_dir() == here.common_dir() { here.clone() } else { common()? };
         gix.objects.ignore_replacements = true;
-        let common_dir = gix.common_dir().canonicalize().at(gix.common_dir())?;
-        Ok(Self::with(gix, common_dir, None))
+        Ok(Self::with(here, gix, common_dir, None))
     }
 
-    fn with(mut gix: gix::Repository, common_dir: PathBuf, scratch: Option<Arc<tempfile::TempDir>>) -> Self {
+    fn with(
+        here: gix::Repository,
+        mut gix: gix::Repository,
+        common_dir: PathBuf,
+        scratch: Option<Arc<tempfile::TempDir>>,
+    ) -> Self {
         gix.object_cache_size(1 << 20);
         let config = gix.config_snapshot();
         let reftable = config.string("extensions.refStorage").is_some_and(|kind| kind == "reftable");
         let promises = |remote: &gix::bstr::BString| config.boolean(format!("remote.{remote}.promisor").as_str());
         let partial = gix.remote_names().iter().any(|remote| promises(remote) == Some(true));
         let (unsynced, reader, writer) = Default::default();
-        Self { gix, common_dir, reftable, partial, scratch, unsynced, reader, writer }
+        Self { here, gix, common_dir, reftable, partial, scratch, unsynced, reader, writer }
     }
 
     /// A handle for another thread.
     pub fn fork(&self) -> Self {
-        Self::with(self.gix.clone(), self.common_dir.clone(), self.scratch.clone())
+        Self::with(self.here.clone(), self.gix.clone(), self.common_dir.clone(), self.scratch.clone())
     }
 
     /// A handle that writes no object into the repository, and that sees the objects of a push
@@ -101,7 +110,7 @@ impl Repo {
         let mut gix = self.gix.clone();
         gix.objects = gix::odb::memory::Proxy::new(objects, gix.object_hash()).with_write_passthrough();
 
-        Ok(Self::with(gix, self.common_dir.clone(), Some(Arc::new(scratch))))
+        Ok(Self::with(self.here.clone(), gix, self.common_dir.clone(), Some(Arc::new(scratch))))
     }
 
     /// The git folder that all worktrees share.
@@ -116,7 +125,7 @@ impl Repo {
 
     /// The top of the worktree that the caller stands in.
     pub fn current_worktree(&self) -> Option<PathBuf> {
-        self.gix.workdir()?.canonicalize().ok()
+        self.here.workdir()?.canonicalize().ok()
     }
 
     pub fn main_worktree(&self) -> Option<PathBuf> {
@@ -127,7 +136,7 @@ impl Repo {
         } else if self.common_dir.ends_with(".git") {
             self.common_dir.parent().map(Path::to_owned)
         } else {
-            self.current_worktree().filter(|_| self.gix.git_dir() == self.gix.common_dir())
+            self.current_worktree().filter(|_| self.here.git_dir() == self.here.common_dir())
         }
     }
 
@@ -142,7 +151,7 @@ impl Repo {
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
-    Code::Git.error(text::one_line(&format!("{cause:#}"), 600))
+    Code::Git.error(text::one_line(&cause.to_string(), 600))
 }
 
 /// A loose object or ref that is gone has been packed, and git syncs its packs.

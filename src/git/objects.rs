@@ -26,6 +26,12 @@ pub struct Entry {
     pub id: Oid,
 }
 
+impl From<tree::EntryRef<'_>> for Entry {
+    fn from(entry: tree::EntryRef<'_>) -> Self {
+        Self { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) }
+    }
+}
+
 /// A file that differs between two trees.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
@@ -57,8 +63,7 @@ pub struct NewCommit<'a> {
 impl Repo {
     fn object(&self, id: Oid, kind: Kind) -> Result<gix::Object<'_>> {
         self.fetch_if_promised(id);
-        let object =
-            self.gix.find_object(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
+        let object = self.gix.find_object(id.0).map_err(|cause| unreadable(id, &cause))?;
         if object.kind != kind {
             return Err(Code::Git.error(format!("object {id} is a {}, not a {kind}", object.kind)));
         }
@@ -79,8 +84,7 @@ impl Repo {
     /// `None` if it has more than `most` bytes, which are then not read.
     pub fn blob(&self, id: Oid, most: usize) -> Result<Option<Vec<u8>>> {
         self.fetch_if_promised(id);
-        let header =
-            self.gix.find_header(id.0).map_err(|cause| failed(format!("object {id} cannot be read: {cause:#}")))?;
+        let header = self.gix.find_header(id.0).map_err(|cause| unreadable(id, &cause))?;
         if header.size() > most as u64 {
             return Ok(None);
         }
@@ -111,10 +115,10 @@ impl Repo {
         let mut entries = BTreeMap::new();
         for entry in TreeRefIter::from_bytes(&object.data, self.gix.object_hash()) {
             let entry = entry.map_err(failed)?;
-            let known = Entry { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) };
+
             // Either trick would let a tree show us one thing and a checkout another.
             let odd = entry.filename.contains(&b'/') || [&b"."[..], b"..", b""].contains(&entry.filename.as_bytes());
-            if entries.insert(entry.filename.to_vec(), known).is_some() || odd {
+            if entries.insert(entry.filename.to_vec(), entry.into()).is_some() || odd {
                 return Err(Code::Git.error(format!("tree {tree} has a repeated or invalid name")));
             }
         }
@@ -125,7 +129,10 @@ impl Repo {
         let mut found = Some(Entry { mode: FOLDER, id: tree });
         for name in path.split('/').filter(|name| *name != ".") {
             let Some(folder) = found.filter(|entry| entry.mode == FOLDER) else { return Ok(None) };
-            found = self.entries(folder.id)?.remove(name.as_bytes());
+            let object = self.object(folder.id, Kind::Tree)?;
+            let mut entries = TreeRefIter::from_bytes(&object.data, self.gix.object_hash());
+            let named = entries.find(|entry| entry.as_ref().map_or(true, |entry| entry.filename == name));
+            found = named.transpose().map_err(failed)?.map(Entry::from);
         }
         Ok(found)
     }
@@ -175,7 +182,9 @@ impl Repo {
         if !(path.exists() && self.gix.find_object(id.0).is_ok()) {
             disk::remove_all(&path)?;
             let written = self.gix.objects.write_buf_with_known_id(kind, bytes, id.0);
-            written.map_err(|cause| Code::Io.error(format!("an object could not be written: {cause:#}")))?;
+            written.map_err(|cause| {
+                Code::Io.error(format!("an object could not be written: {}", cause.probable_cause()))
+            })?;
         }
         self.unsynced.borrow_mut().push(path);
         Ok(id)
@@ -261,4 +270,8 @@ fn encode(object: &impl WriteTo) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     object.write_to(&mut bytes).map_err(failed)?;
     Ok(bytes)
+}
+
+fn unreadable(id: Oid, cause: &gix::Error) -> crate::model::Error {
+    Code::Git.error(format!("object {id} cannot be read")).fact(cause.probable_cause()).next("git fsck")
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 11] = ["cli", "executor", "enforce", "effects", "forge", "store", "facts", "git", "process", "rules", "model"];
+const LAYERS: [&str; 11] =
+    ["cli", "executor", "enforce", "effects", "forge", "store", "facts", "git", "process", "rules", "model"];
 
 /// Each source file with its layer's place in the list, and its code without its unit tests.
 fn sources() -> Vec<(usize, PathBuf, String)> {
@@ -16,7 +17,12 @@ fn sources() -> Vec<(usize, PathBuf, String)> {
             open.extend(std::fs::read_dir(&path).unwrap().map(|entry| (entry.unwrap().path(), layer)));
         } else if path.extension().is_some_and(|extension| extension == "rs") && !path.ends_with("tests.rs") {
             let text = std::fs::read_to_string(&path).unwrap();
-            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines().filter(|line| !line.trim_start().starts_with("//"));
+            let code = text
+                .split("#[cfg(test)]\nmod tests {")
+                .next()
+                .unwrap()
+                .lines()
+                .filter(|line| !line.trim_start().starts_with("//"));
             all.push((layer, path, code.collect::<Vec<_>>().join("\n")));
         }
     }
@@ -34,7 +40,10 @@ fn assert_absent(words: &[&str], applies: impl Fn(&str) -> bool) {
 fn imports_point_down() {
     for (layer, path, code) in sources() {
         // A grouped import would hide its layers from this test.
-        let upward = LAYERS[..layer].iter().map(|above| format!("crate::{above}")).chain(["crate::{".to_owned()]);
+        let upward = LAYERS[..layer]
+            .iter()
+            .map(|above| format!("crate::{above}"))
+            .chain((layer > 0).then(|| "crate::{".to_owned()));
         assert_eq!(upward.into_iter().find(|import| code.contains(import)), None, "in {}", path.display());
     }
 }
@@ -51,5 +60,7 @@ fn no_ref_is_written_through_gix() {
 
 #[test]
 fn the_rules_and_the_model_have_no_io_clock_or_chance() {
-    assert_absent(&["std::fs", "std::process", "std::env", "::now()", "fastrand"], |layer| ["rules", "model"].contains(&layer));
+    assert_absent(&["std::fs", "std::process", "std::env", "::now()", "fastrand"], |layer| {
+        ["rules", "model"].contains(&layer)
+    });
 }

@@ -1,31 +1,15 @@
 //! Signed life cycles through a real Gitea that has the hook.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-
 use super::audit::classes;
 use super::*;
 use crate::forge::gitea::Gitea;
 use crate::forge::{AUTHOR, Host, READER, REVIEWER};
-use crate::support::quoted;
-
-/// Installs the hook as the user that Gitea runs as, from a copy of the program that it can reach.
-fn install(world: &World, gitea: &Gitea) {
-    std::fs::set_permissions(world.path(""), std::fs::Permissions::from_mode(0o755)).unwrap();
-    world.shell().sh("cp \"$(command -v git-progression)\" .").exits(0);
-    let owner = gitea.bare().metadata().unwrap();
-    let switch = match owner.uid() == rustix::process::geteuid().as_raw() {
-        true => String::new(),
-        false => format!("setpriv --reuid={} --regid={} --clear-groups", owner.uid(), owner.gid()),
-    };
-    let command = format!("{switch} {} hook install", quoted(world.path("git-progression")));
-    world.shell().cd(gitea.bare()).by("nobody").sh(&command).exits(0).says("pre-receive.d/progression");
-}
 
 fn life_cycle(settings: &str) {
     let (world, gitea) = (World::new(), Gitea::start());
     let seed = world.project(&format!("share = true\n{settings}\n{CHECKS}{}", signers(&world)));
     seed.git(&format!("push -q {} main", gitea.git_url(AUTHOR)));
-    install(&world, &gitea);
+    gitea.install_hook();
     let clone = |person: &str, user: &str| {
         world.shell().git(&format!("clone -q {} {person}", gitea.git_url(user)));
         let shell = world.shell().cd(person).by(person);
@@ -48,4 +32,9 @@ fn life_cycle(settings: &str) {
 #[test]
 fn a_signed_task_lands_by_push() {
     life_cycle("");
+}
+
+#[test]
+fn a_signed_task_lands_by_pull_request() {
+    life_cycle("land = 'pull-request'");
 }

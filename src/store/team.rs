@@ -59,7 +59,9 @@ impl Store {
         let shares = |name: &str| policy_at(name).is_some_and(|policy| policy.share);
         if self.remote_url().is_some() {
             let tracked = candidates.iter().rev().find(|branch| shares(&self.tracking_ref(branch)));
-            if let Some(guess) = tracked.or_else(|| candidates.iter().find(|branch| shares(&branch.full()))) {
+            // A server that was made with `git clone --bare` has an origin too, and is no client of it.
+            let bare = self.repo().config_flag("core.bare");
+            if let Some(guess) = tracked.or_else(|| candidates.iter().find(|branch| !bare && shares(&branch.full()))) {
                 // Without the remote, reads go on by the guess, and writes fail when they fetch.
                 return Ok(self.learn_remote_head(guess).unwrap_or_else(|_| guess.clone()));
             }

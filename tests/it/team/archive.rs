@@ -1,0 +1,54 @@
+//! `gc` folds finished tasks into one ref, and every clone follows.
+
+use super::*;
+
+#[test]
+fn every_clone_follows_the_archive_and_its_ids_stay_taken() {
+    let world = World::new();
+    let team = Team::new(&world, UNREVIEWED);
+    implemented(&team.alice, "old", "");
+    // Bob last saw it open, and Carol never saw it.
+    let (bob, carol) = (team.join("bob"), team.join("carol"));
+    bob.task("old").is("implement");
+    team.alice.ok("submit old --run");
+    team.alice.ok("admit open -m Open --queue");
+    team.alice.ok("gc").says("tasks archived: 0");
+    team.alice.ok("gc --older-than 0s").says("tasks archived: 1");
+    team.origin.git("gc -q --prune=now");
+
+    bob.ok("sync");
+    for repo in [&team.origin, &team.alice, &bob] {
+        assert_eq!(repo.git("for-each-ref --format='%(refname)' refs/progression/tasks"), task_ref("open"));
+    }
+    bob.task("old").is("done");
+    carol.refused("admit old -m Again", "task-exists");
+    carol.ok("log old").says("alice");
+    carol.ok("admit next -m Next --after old");
+}
+
+#[test]
+fn two_clones_can_collect_at_once() {
+    let world = World::new();
+    let team = Team::new(&world, UNREVIEWED);
+    land(&team.alice, "old");
+    let bob = team.join("bob");
+    for collecting in [&team.alice, &bob].map(|repo| repo.start("gc --older-than 0s")) {
+        collecting.finish().exits(0);
+    }
+    assert_eq!(team.origin.git("for-each-ref refs/progression/tasks"), "");
+    assert_eq!(listed(&team.join("carol")), ["old"]);
+}
+
+#[test]
+fn a_task_that_the_remote_has_lost_is_not_archived() {
+    let world = World::new();
+    let team = Team::new(&world, UNREVIEWED);
+    for id in ["lost", "kept"] {
+        team.alice.ok(&format!("admit {id} -m Work --queue"));
+        team.alice.ok(&format!("abandon {id}"));
+    }
+    team.origin.git(&format!("update-ref -d {}", task_ref("lost")));
+    team.alice.ok("gc --older-than 0s").says("tasks archived: 1");
+    team.alice.ok("sync --restore");
+    assert_eq!(listed(&team.join("bob")), ["kept", "lost"]);
+}

@@ -130,7 +130,9 @@ impl Executor<'_> {
         let record = &task.record;
         if !task.is_owned_by(&store.clone_id()?)
             || !record.delegated
-            || record.phase >= Phase::Cleanup
+            || record.phase.has_ended()
+            // The files that block a cleanup are here.
+            || (record.phase == Phase::Cleanup && task.exception().is_some())
             || task.intent.is_some()
         {
             return Ok(Stored { task, head });

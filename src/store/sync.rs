@@ -114,7 +114,7 @@ impl Store {
             }
             Scope::All => {
                 let open = self.list(false)?.tasks.into_iter().filter(|task| !task.phase.has_ended());
-                branches.extend(open.filter_map(|task| Some(self.facts.task(task.head).ok()?.contract.base)));
+                branches.extend(open.map(|task| task.base));
             }
         }
         Ok(branches)

@@ -126,7 +126,7 @@ job "progression" {
         change_mode = "noop"
         data        = <<-EOT
           {{ if nomadVarExists "nomad/jobs/progression/runner" -}}
-          {{ with nomadVar "nomad/jobs/progression/runner" }}{{ .signing_key }}{{ end }}
+          {{ with nomadVar "nomad/jobs/progression/runner" }}{{ .signing_key.Value | trimSpace }}{{ end }}
           {{- end }}
         EOT
       }

@@ -46,7 +46,7 @@ jobs:
           git config user.name Runner
           git config user.email "$EMAIL"
           if [ -n "$SIGNING_KEY" ]; then
-            (umask 077 && printf '%s\n' "$SIGNING_KEY" >"$RUNNER_TEMP/signing_key")
+            (umask 077 && echo "$SIGNING_KEY" | grep . >"$RUNNER_TEMP/signing_key")
             git config gpg.format ssh
             git config user.signingKey "$RUNNER_TEMP/signing_key"
           fi

@@ -10,7 +10,8 @@ use super::Executor;
 use super::claim::{self, Unmet};
 use super::plan::Stop;
 use super::turn::{Ending, Turn};
-use crate::model::{Phase, Result, Step, Task, TaskId};
+use crate::effects::{missing_program, worker_for};
+use crate::model::{Code, Phase, Result, Role, Step, Task, TaskId};
 use crate::process::interrupt;
 use crate::rules::Waiting;
 use crate::store::{Scope, Store, Stored, Summary};
@@ -43,6 +44,8 @@ struct Batch<'a> {
     put_off: Vec<Turn>,
     /// Each of these stopped at a dependency.
     parked: HashMap<TaskId, TaskId>,
+    /// An agent has turned out not to be logged in, so each further claim would only end in an exception.
+    logged_out: bool,
     results: BTreeMap<TaskId, Result<Stored>>,
 }
 
@@ -59,6 +62,7 @@ impl Executor<'_> {
             running: HashSet::new(),
             put_off: Vec::new(),
             parked: HashMap::new(),
+            logged_out: false,
             results: BTreeMap::new(),
         };
         let worked = batch.work();
@@ -131,6 +135,11 @@ impl Batch<'_> {
                 }
                 Ok(stored)
             }
+            Ok(Ending::LoggedOut(stored)) => {
+                self.logged_out = true;
+                self.ready.clear();
+                Ok(stored)
+            }
             Err(error) => Err(error),
         };
         self.results.insert(id, result);
@@ -160,7 +169,11 @@ impl Batch<'_> {
     /// Fetches all tasks, and gives those that are this run's: begun ones first, and then by age.
     fn open_tasks(&mut self) -> Result<Vec<Summary>> {
         let troubles = self.store.refresh_with(Scope::All, &[])?;
-        let (listing, clone, claim) = (self.store.list(false)?, self.store.clone_id()?, self.executor.options.claim);
+        let claim = self.executor.options.claim && !self.logged_out;
+        if claim && self.results.is_empty() {
+            require_fit_to_claim(self.store)?;
+        }
+        let (listing, clone) = (self.store.list(false)?, self.store.clone_id()?);
         let (mut ours, others): (Vec<_>, Vec<_>) = listing.tasks.into_iter().partition(|task| {
             !task.phase.has_ended() && (task.clone.as_ref() == Some(&clone) || (claim && task.owner.is_none()))
         });
@@ -213,6 +226,19 @@ impl Batch<'_> {
             (id, result)
         });
         Ok(now.filter(|(_, result)| result.as_ref().map_or(true, concerns_us)).collect())
+    }
+}
+
+/// A runner that lacks its key or its agents would otherwise fail on every task in the queue.
+fn require_fit_to_claim(store: &Store) -> Result<()> {
+    let policy = store.judge(store.default_branch()?)?.policy;
+    let workers = policy.workers.keys().chain([&Role::Implement]).filter_map(|role| worker_for(store, &policy, role));
+    let mut presets = workers.filter(|worker| worker.agent.is_some());
+    match presets.find_map(|worker| missing_program(store, &worker, &store.repo().home())) {
+        Some(agent) => Err(Code::NotReady
+            .error(format!("{agent} is not installed, so this runner claims nothing"))
+            .next("git progression doctor")),
+        None => Ok(()),
     }
 }
 

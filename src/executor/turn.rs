@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::plan::Stop;
 use super::{Executor, Goal};
-use crate::model::{Code, Fault, Oid, Phase, Result, Span, Step, TaskId};
+use crate::model::{Cause, Code, Fault, Oid, Phase, Result, Span, Step, TaskId};
 use crate::process::{Lock, disk};
 use crate::rules::Waiting;
 use crate::store::{Draft, Store, Stored};
@@ -23,6 +23,8 @@ pub struct Turn {
 
 pub enum Ending {
     Stopped(Stored, Stop),
+    /// It stopped because an agent is not logged in.
+    LoggedOut(Stored),
     PutOff(Turn),
 }
 
@@ -91,8 +93,13 @@ impl Turn {
             driven => driven,
         };
         let given_up = self.give_up(executor, store, &lock);
-        let (stored, stop) = driven?;
-        Ok(Ending::Stopped(given_up?.unwrap_or(stored), stop))
+        let (driven, stop) = driven?;
+        let now = given_up?.unwrap_or(driven);
+        let raised = now.task.exception().filter(|exception| exception.raised > stored.task.record.sequence);
+        Ok(match raised.map(|exception| &exception.cause) {
+            Some(Cause::Fault { fault: Fault::NotLoggedIn, .. }) => Ending::LoggedOut(now),
+            _ => Ending::Stopped(now, stop),
+        })
     }
 
     /// For a turn that was put off, and that the run ends without.

@@ -80,8 +80,11 @@ impl Project<'_> {
     }
 
     fn text(&self, name: &str) -> String {
-        let bytes = (self.read)(&self.path(name)).unwrap_or_default();
-        parse::text(&bytes, name, Code::Io).unwrap_or_default()
+        Self::text_of(self.read, &self.path(name))
+    }
+
+    fn text_of(read: Read, path: &str) -> String {
+        parse::text(&read(path).unwrap_or_default(), path, Code::Io).unwrap_or_default()
     }
 
     fn check(&mut self, name: &str, run: &str) {
@@ -101,6 +104,13 @@ impl Project<'_> {
         } else {
             format!("(cd {} && {run})", self.dir)
         });
+    }
+
+    /// Those of the usual build outputs that the project's ignore rules name.
+    fn ignored(&self, outputs: &[&'static str]) -> Vec<&'static str> {
+        let rules = [self.text(".gitignore"), Self::text_of(self.read, ".gitignore")].join("\n");
+        let is_named = |output: &&str| rules.split(['\n', '/']).any(|part| part.trim() == *output);
+        outputs.iter().copied().filter(is_named).collect()
     }
 
     /// A folder that holds tracked files is source, whatever its name.
@@ -148,10 +158,8 @@ fn node(project: &mut Project) {
         project.check("test", every_package);
     }
     project.prepare(install);
-    let ignores = project.text(".gitignore");
-    let is_ignored = |name: &&str| ignores.lines().any(|line| line.split('/').any(|part| part.trim() == *name));
     let outputs = ["dist", "build", "out", "coverage", ".next", ".nuxt", ".svelte-kit", ".turbo", ".nx"];
-    for name in ["node_modules"].into_iter().chain(outputs.into_iter().filter(is_ignored)) {
+    for name in ["node_modules"].into_iter().chain(project.ignored(&outputs)) {
         project.cache(&[&format!("{}{name}", if is_monorepo { "**/" } else { "" })]);
     }
 }
@@ -175,6 +183,7 @@ fn python(project: &mut Project) {
     let asks = ["pyproject.toml"].iter().chain(&requirements).any(|file| project.text(file).contains("pytest"));
     project.check("test", &format!("{python} -m {}", if asks || python == "python3" { "pytest" } else { "unittest" }));
     project.cache(&[".venv", "**/__pycache__", ".pytest_cache"]);
+    project.cache(&project.ignored(&["build", "dist", "*.egg-info", ".mypy_cache", ".ruff_cache", ".tox"]));
 }
 
 /// Go keeps its build cache outside the checkout.
@@ -182,6 +191,7 @@ fn go(project: &mut Project) {
     project.check("vet", "go vet ./...");
     project.check("test", "go test ./...");
     project.prepare("go mod download");
+    project.cache(&project.ignored(&["bin", "dist"]));
 }
 
 /// A Makefile beside another build system mostly wraps it, so it counts only when alone.
@@ -305,6 +315,9 @@ mod tests {
             summary(&[("pyproject.toml", "pytest"), ("uv.lock", "")]),
             "test: uv run python -m pytest | uv sync --locked | .venv, **/__pycache__/**, .pytest_cache"
         );
+        let ignores = (".gitignore", "/bin/\n*.egg-info/\n");
+        assert!(summary(&[("api/go.mod", ""), ignores]).ends_with("| api/bin"));
+        assert!(summary(&[("setup.py", ""), ignores]).contains("*.egg-info"));
         assert_eq!(
             summary(&[("é.x/Cargo.toml", ""), ("é.x/go.mod", ""), ("é.x/target/kept", "")]),
             "é.x-test: cargo test, é.x-vet: go vet ./..., é.x-test-3: go test ./... | (cd é.x && go mod download) | "

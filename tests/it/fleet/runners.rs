@@ -113,6 +113,21 @@ fn a_runner_at_its_usage_limit_claims_no_more_and_gives_the_task_up_when_stopped
     assert_every_tip_was_green(&world, &origin, 2);
 }
 
+#[test]
+fn a_runner_whose_agent_is_missing_or_logged_out_leaves_the_queue_to_others() {
+    let world = World::new();
+    let (alice, origin) = shared(&world, &policy(&world, EDIT, ""));
+    queue(&alice, ["a", "b"]);
+    let unfit = runner(&world, &origin, "unfit");
+    unfit.git("config progression.implementer gemini");
+    let only_git =
+        unfit.sh("mkdir $WORLD/few; ln -s $(command -v git) $(command -v sh) $WORLD/few; printf %s $WORLD/few");
+    unfit.env("PATH", only_git.stdout()).refused("run --all --claim", "not-ready").says("gemini is not installed");
+
+    agents::with_stand_in(&world, &unfit, "gemini", "exit 41").run("run --all --claim -j 1").exits(3);
+    assert_eq!((claims(&origin, "a"), claims(&origin, "b")), (1, 0));
+}
+
 /// Of every 20 tasks one has a worker that fails, one is never put right, and one is put right at once.
 /// It takes minutes, so it runs with the tests that need servers.
 #[cfg(feature = "servers")]

@@ -76,14 +76,9 @@ impl Executor<'_> {
 
 /// The tasks whose candidates the adopted head contains.
 fn inherited(store: &Store, draft: &Draft<'_>, head: Oid) -> Result<Vec<TaskAt>> {
-    let brought: BTreeSet<_> = store.repo().commits_between(&[draft.judge.seat.tip], head)?.into_iter().collect();
     let mut inherits = Vec::new();
-    for other in store
-        .list(true)?
-        .tasks
-        .into_iter()
-        .filter(|other| other.candidate.is_some_and(|commit| brought.contains(&commit)))
-    {
+    let tasks = store.list(true)?.tasks.into_iter();
+    for other in tasks.filter(|other| other.candidate.is_some() && other.landed.is_none()) {
         if draft.judge.inherits_from(&store.at(other.head)?.task, head)? {
             inherits.push(TaskAt { task: other.id, at: other.head });
         }

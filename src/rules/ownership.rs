@@ -67,8 +67,15 @@ impl Judge<'_> {
 
     /// Whether a task that adopts `head` takes on the history of `other`.
     pub fn inherits_from(&self, other: &Task, head: Oid) -> Result<bool> {
-        let Some(candidate) = other.candidate().filter(|_| other.record.landed.is_none()) else { return Ok(false) };
-        Ok(self.facts.contains(head, candidate)? && !self.facts.contains(self.seat.tip, candidate)?)
+        // A blocked candidate counts even after another has taken its place.
+        let blocking = other.record.verdicts.values().filter(|verdict| !verdict.report.approves());
+        let candidates = other.candidate().into_iter().chain(blocking.map(|verdict| verdict.report.head));
+        for candidate in candidates.filter(|_| other.record.landed.is_none()) {
+            if self.facts.contains(head, candidate)? && !self.facts.contains(self.seat.tip, candidate)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(super) fn adopt(&self, task: &mut Task, branch: &Branch, head: Oid, inherits: &[TaskAt]) -> Result<()> {

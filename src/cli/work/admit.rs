@@ -55,7 +55,7 @@ impl Args {
         let adopt = self.adopt.map(|branch| Adoption::of(store, branch)).transpose()?;
         let contract = freeze(store, file, id, adopt.as_ref())?;
         let start = match adopt {
-            Some(adopted) => Start::Adopt { head: adopted.head(store)?, branch: adopted.branch },
+            Some(adopted) => Start::Adopt { head: adopted.head(store, ui)?, branch: adopted.branch },
             None if self.queue => Start::Queue,
             None => Start::Now,
         };
@@ -119,11 +119,17 @@ impl Adoption {
     }
 
     /// The local branch's, or else the remote's.
-    fn head(&self, store: &Store) -> Result<Oid> {
+    fn head(&self, store: &Store, ui: &Ui) -> Result<Oid> {
         let branch = &self.branch;
         let own = store.repo().read_ref(&branch.full())?.filter(|_| !self.on_remote);
-        let any = own.map_or_else(|| store.repo().read_ref(&store.tracking_ref(branch)), |own| Ok(Some(own)))?;
-        any.ok_or_else(|| {
+        let theirs = store.repo().read_ref(&store.tracking_ref(branch))?;
+        if let Some((own, theirs)) = own.zip(theirs)
+            && !store.repo().contains(own, theirs)?
+        {
+            let remote = store.remote_name();
+            ui.warn(format!("your {branch} is adopted, and it lacks commits that {remote}/{branch} has"));
+        }
+        own.or(theirs).ok_or_else(|| {
             Code::UnknownBranch.error(format!("the branch {branch} is not in this repository")).next("git branch --all")
         })
     }

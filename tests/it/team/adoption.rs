@@ -60,6 +60,19 @@ fn a_branch_that_only_the_remote_has_is_fetched_and_left_there() {
 }
 
 #[test]
+fn a_local_branch_that_is_behind_the_remotes_is_adopted_with_a_warning() {
+    let world = World::new();
+    let team = Team::new(&world, REVIEWED);
+    let own = branch_with(&team.alice, "feature", "done\n");
+    let theirs = team.alice.commit("src/more.txt", "more\n");
+    team.alice.git("push -q origin feature");
+    team.alice.git("reset -q --hard HEAD^");
+    team.alice.ok("admit fix -m Fix --adopt feature").says("lacks commits that origin/feature has");
+    team.alice.task("fix").has("/candidate", own);
+    assert_eq!(team.origin.rev("feature"), theirs);
+}
+
+#[test]
 fn a_local_branch_with_the_tasks_own_name_stays_its_makers() {
     let world = World::new();
     let team = Team::new(&world, UNREVIEWED);
@@ -88,6 +101,21 @@ fn a_block_cannot_be_shed_by_adopting_the_work_in_another_clone() {
     assert_eq!(team.mainline(), 1);
     bob.run("review again --approve --run").exits(3);
     assert_eq!(team.mainline(), 2);
+}
+
+#[test]
+fn a_block_follows_its_candidate_though_another_has_replaced_it() {
+    let world = World::new();
+    let alice = world.project(&format!("review = 'none'\n{CHECKS}"));
+    let work = implemented(&alice, "fix", "--review one");
+    work.ok("submit");
+    alice.by("bob").ok("review fix --block 'It leaks'");
+    work.git("branch blocked");
+    work.git("commit -q --amend -m Reworded");
+    work.ok("submit");
+
+    alice.run("admit again -m Again --adopt blocked --run").exits(3);
+    alice.task("again").is("verify").has("/corrections", 1);
 }
 
 #[test]

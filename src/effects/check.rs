@@ -6,7 +6,7 @@ use super::shell::{self, Site};
 use super::{Attempt, Scene, worktree};
 use crate::model::census::Census;
 use crate::model::{AtPath, Cell, CheckResult, Ending, Result};
-use crate::process::{Job, Status, disk};
+use crate::process::{Job, Status};
 
 /// A JUnit report can be large, but not without bound.
 const MOST_REPORT_BYTES: u64 = 64 << 20;
@@ -24,6 +24,13 @@ pub struct Finished {
     pub job: Job,
 }
 
+impl Finished {
+    /// Whether it ended by itself, red, and its report, if it left one, has a failed test.
+    pub(super) fn shows_a_failure(&self) -> bool {
+        self.result.ending == Ending::Failed && self.census.as_ref().is_none_or(|census| census.failed() > 0)
+    }
+}
+
 pub(super) fn start<'a>(scene: &Scene<'_>, site: &Site, cell: &'a Cell<'a>) -> Result<Running<'a>> {
     (scene.say)(&format!("running check {}", cell.label()));
     let check = cell.check;
@@ -31,12 +38,11 @@ pub(super) fn start<'a>(scene: &Scene<'_>, site: &Site, cell: &'a Cell<'a>) -> R
     let report = check.junit.as_ref().map(|junit| folder.join(junit.as_str()));
     if let Some(report) = &report {
         // A report from an earlier run, or one that was committed, never counts.
-        let inside = report
-            .parent()
-            .and_then(|parent| parent.canonicalize().ok())
-            .is_some_and(|parent| parent.starts_with(&site.path));
-        if inside {
-            disk::if_present(std::fs::remove_file(report)).at(report)?;
+        // If it cannot be removed it still exists below, and the check has no report.
+        let root = site.path.canonicalize().at(&site.path)?;
+        if report.parent().and_then(|parent| parent.canonicalize().ok()).is_some_and(|parent| parent.starts_with(root))
+        {
+            _ = std::fs::remove_file(report);
         }
     }
     let mut command = scene.shell(site, "check", &check.run)?;

@@ -9,6 +9,7 @@ use super::{Attempt, ReadBack, Scene};
 use crate::model::census::Census;
 use crate::model::{Cell, CheckResult, Digest, Ending, Glob, Oid, Outcome, Proposal, Result};
 use crate::process::{disk, fault};
+use crate::rules::protection;
 
 const RESULTS: &str = "results.json";
 
@@ -29,13 +30,17 @@ pub fn perform(
         cells.iter().zip(run(scene, proposal.commit, proposal.tip, &cells)?)
     {
         if let Some(census) = census.filter(|_| result.ending == Ending::Passed) {
-            result.missing_tests = census.missing_since(&census_of_base(scene, cell, proposal.tip)?);
+            result.missing_tests = match census_of_base(scene, cell, proposal.tip)? {
+                Some(base) => census.missing_since(&base),
+                None => [format!("any test of {}, which timed out on {}", cell.label(), proposal.tip.short())].into(),
+            };
             // When this lands, it is the next task's base.
             remember(&census_path(scene, cell, proposal.tree), &census)?;
         }
         if cell.check.counterfactual && result.ending == Ending::Passed {
-            let undone = run(scene, with_only_tests(scene, proposal)?, proposal.tip, std::slice::from_ref(cell))?;
-            if let Some(other) = undone.into_iter().find(|undone| undone.result.ending != Ending::Failed) {
+            (scene.say)(&format!("undoing the change, to see check {} fail", cell.label()));
+            let undone = run(scene, with_only_tests(scene, proposal, cell)?, proposal.tip, std::slice::from_ref(cell))?;
+            if let Some(other) = undone.into_iter().find(|undone| !undone.shows_a_failure()) {
                 result = CheckResult { ending: Ending::ProvesNothing, ..other.result };
             }
         }
@@ -86,24 +91,34 @@ fn side_by_side(scene: &Scene<'_>, site: &super::Site, group: &[Cell<'_>]) -> At
     running.into_iter().map(check::Running::finish).collect::<Vec<_>>().into_iter().collect()
 }
 
-/// The landing with every change outside the `tests` paths undone.
-fn with_only_tests(scene: &Scene<'_>, proposal: &Proposal) -> Result<Oid> {
-    let (repo, base) = (scene.store.repo(), scene.judge.tree_of(proposal.tip)?);
+/// The landing with every change outside the `tests` paths undone. A new script that the check
+/// executes stays too: without it the check would fail whatever it tests.
+fn with_only_tests(scene: &Scene<'_>, proposal: &Proposal, cell: &Cell<'_>) -> Result<Oid> {
+    let (repo, base, tests) = (scene.store.repo(), scene.judge.tree_of(proposal.tip)?, &scene.judge.policy.tests);
     let mut changes = repo.changes(Some(base), proposal.tree)?;
-    changes.retain(|change| Glob::any(&scene.judge.policy.tests, &change.path));
+    let added = changes.iter().filter(|change| change.before.is_none());
+    let added: Vec<_> = added.map(|change| String::from_utf8_lossy(&change.path).into_owned()).collect();
+    let read = |_, path: &str| scene.judge.facts.file(base, path);
+    let scripts = protection::executed_by(cell.check, tests, &added, &read)?;
+    let scripts: BTreeSet<_> = scripts.iter().map(|path| path.as_bytes()).collect();
+    changes.retain(|change| Glob::any(tests, &change.path) || scripts.contains(change.path.as_slice()));
     let tree = repo.write_tree(Some(base), changes.into_iter().map(|change| (change.path, change.after)))?;
     scene.store.write_commit(tree, &[proposal.tip], None, "Keep only the changes to tests\n", false)
 }
 
-/// The tests that the base has. A base that gives no report has none to lose.
-fn census_of_base(scene: &Scene<'_>, cell: &Cell<'_>, tip: Oid) -> Attempt<Census> {
+/// The tests that the base has. A base that gives no report has none to lose, unless it ran out of time.
+fn census_of_base(scene: &Scene<'_>, cell: &Cell<'_>, tip: Oid) -> Attempt<Option<Census>> {
     let path = census_path(scene, cell, scene.judge.tree_of(tip)?);
     if let Some(known) = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
-        return Ok(known);
+        return Ok(Some(known));
     }
-    let census = run(scene, tip, tip, std::slice::from_ref(cell))?.pop().and_then(|finished| finished.census);
+    (scene.say)(&format!("counting the tests of check {} on the base", cell.label()));
+    let finished = run(scene, tip, tip, std::slice::from_ref(cell))?.pop();
+    let Some(Finished { census, .. }) = finished.filter(|base| base.result.ending != Ending::TimedOut) else {
+        return Ok(None);
+    };
     census.iter().try_for_each(|census| remember(&path, census))?;
-    Ok(census.unwrap_or_default())
+    Ok(Some(census.unwrap_or_default()))
 }
 
 fn census_path(scene: &Scene<'_>, cell: &Cell<'_>, tree: Oid) -> PathBuf {

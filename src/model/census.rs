@@ -6,7 +6,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Error, Result};
+use super::{Code, Digest, Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +25,8 @@ enum Open {
 
 /// Each test's name repeats its suites' names, so their depth needs a bound.
 const MOST_DEPTH: usize = 100;
+/// How many missing tests are listed by name.
+const MOST_NAMED: usize = 200;
 
 impl Census {
     pub fn parse(xml: &[u8]) -> Result<Self> {
@@ -68,7 +70,11 @@ impl Census {
             let now = self.ran.get(name).copied().unwrap_or(0);
             (now + 1..=before).map(move |n| if n == 1 { name.clone() } else { format!("{name} ({n})") })
         });
-        missing.collect()
+        let mut missing: Vec<_> = missing.collect();
+        // The digest makes a decision cover exactly the rest, and keeps the record small.
+        let rest = missing.split_off(missing.len().min(MOST_NAMED));
+        missing.extend((!rest.is_empty()).then(|| format!("… and {} more ({})", rest.len(), Digest::of(&rest))));
+        missing.into_iter().collect()
     }
 }
 
@@ -127,6 +133,16 @@ mod tests {
         let base = census("<t name='a'/><t name='a'/><t name='b'><error/></t><t name='c'/><t name='d'><skipped/></t>");
         let now = census("<t name='a'/><t name='c'><skipped/></t><t name='new'/>");
         assert_eq!(Vec::from_iter(now.missing_since(&base)), ["a (2)", "b", "c"]);
+    }
+
+    #[test]
+    fn a_long_list_of_missing_tests_is_cut_and_still_tells_two_lists_apart() {
+        let missing = |last: &str| {
+            let names = (0..1000).map(|n| n.to_string()).chain([last.to_owned()]);
+            Census::default().missing_since(&Census { ran: names.map(|name| (name, 1)).collect(), failed: 0 })
+        };
+        assert_eq!(missing("x").len(), MOST_NAMED + 1);
+        assert_ne!(missing("x"), missing("y"));
     }
 
     #[test]

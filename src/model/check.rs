@@ -66,8 +66,12 @@ impl Check {
             if check.run.trim().is_empty() || check.run.contains('\0') {
                 problems.push(format!("check {name} has no command"));
             }
-            for (variable, _) in check.matrix.iter().filter(|(_, values)| values.is_empty()) {
-                problems.push(format!("check {name} has no values for {variable} in its matrix"));
+            for (variable, values) in &check.matrix {
+                if values.is_empty() {
+                    problems.push(format!("check {name} has no values for {variable} in its matrix"));
+                } else if values.iter().any(|value| value.contains('\0')) {
+                    problems.push(format!("check {name} has a NUL character in a value of {variable}"));
+                }
             }
         }
         Ok(problems)
@@ -129,7 +133,7 @@ impl Ending {
             Self::TimedOut => "timed out",
             Self::ChangedFiles => "changed tracked files, so its result does not count",
             Self::NoTests => "left no JUnit report with a test that ran",
-            Self::ProvesNothing => "does not fail when the change is undone, so it proves nothing",
+            Self::ProvesNothing => "proves nothing: it does not end in a failure when the change is undone",
         }
     }
 }

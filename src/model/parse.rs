@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer};
 
-use super::{Code, Error, Result};
+use super::{Code, Error, Name, Result};
 
 /// The most bytes in a policy, contract or report.
 pub const MOST_BYTES: usize = 1 << 20;
@@ -101,6 +101,33 @@ where
 {
     let map = indexmap::IndexMap::<K, Short<T>>::deserialize(from)?;
     Ok(map.into_iter().map(|(key, value)| (key, value.0)).collect())
+}
+
+/// Reads a criterion's id, for `#[serde(deserialize_with)]`. Criteria are numbered, so people write `1` for `"1"`.
+pub fn criterion_id<'de, D: Deserializer<'de>, T: From<Name>>(from: D) -> Result<T, D::Error> {
+    struct Id;
+
+    impl de::Visitor<'_> for Id {
+        type Value = Name;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a name or a whole number")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Name, E> {
+            text.parse().map_err(|error: Error| E::custom(error.message))
+        }
+
+        fn visit_u64<E: de::Error>(self, number: u64) -> Result<Name, E> {
+            self.visit_str(&number.to_string())
+        }
+
+        fn visit_i64<E: de::Error>(self, number: i64) -> Result<Name, E> {
+            self.visit_str(&number.to_string())
+        }
+    }
+
+    from.deserialize_any(Id).map(T::from)
 }
 
 /// Defines an enum of fixed words. It reads them in any case, and with `_` for `-`.

@@ -32,6 +32,7 @@ words! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Assessment {
+    #[serde(deserialize_with = "parse::criterion_id")]
     pub id: Name,
     pub met: bool,
     /// What shows it.

@@ -1,11 +1,11 @@
 //! How far each criterion is proved.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::verdicts::is_current;
 use super::{CellState, Judge};
 use crate::model::parse::words;
-use crate::model::{Cell, Criterion, Name, Proof, Result, Task};
+use crate::model::{Cell, Criterion, Name, Proof, Report, Result, Task};
 
 words! {
     /// From worst to best.
@@ -31,7 +31,11 @@ impl Judge<'_> {
         let judge = self.of_landing(task)?;
         let cells = judge.cell_states(task, self.fixed_proposal(task)?.or(task.record.proposal).as_ref())?;
         let contract = &task.contract;
-        let own: Vec<_> = contract.criteria.iter().map(|criterion| judge.proved(task, criterion, &cells)).collect();
+        let roles: BTreeSet<_> =
+            judge.required_roles(task).into_iter().chain(task.record.verdicts.keys().cloned()).collect();
+        let verdicts = roles.iter().map(|role| task.record.verdicts.get(role));
+        let reports: Vec<_> = verdicts.map(|verdict| verdict.map(|v| (&v.report, is_current(task, v)))).collect();
+        let own: Vec<_> = contract.criteria.iter().map(|criterion| proved(task, criterion, &cells, &reports)).collect();
         let index: HashMap<&Name, usize> = contract.criteria.iter().map(|criterion| &criterion.id).zip(0..).collect();
         let stages: Vec<_> = contract
             .criteria
@@ -59,34 +63,36 @@ impl Judge<'_> {
         };
         Ok(contract.criteria.iter().zip(own).zip(clear).map(state).collect())
     }
+}
 
-    fn proved(&self, task: &Task, criterion: &Criterion, cells: &[(Cell<'_>, CellState<'_>)]) -> Progress {
-        let worst = match &criterion.proof {
-            Proof::Confirmation(name) => task.record.confirmations.contains_key(name).then_some(Progress::Met),
-            Proof::Checks(names) => {
-                let of_cell = |state: &CellState<'_>| match state {
-                    CellState::Green(_) => Progress::Met,
-                    CellState::Red(_) => Progress::Failing,
-                    CellState::Stale => Progress::Stale,
-                    CellState::Advice(_) | CellState::NotRun | CellState::Waived => Progress::Waiting,
-                };
-                cells.iter().filter(|(cell, _)| names.contains(cell.name)).map(|(_, state)| of_cell(state)).min()
-            }
-            Proof::Verifier => {
-                let of_role = |role| {
-                    let verdict = task.record.verdicts.get(role);
-                    let answer =
-                        verdict.and_then(|v| v.report.criteria.iter().find(|answer| answer.id == criterion.id));
-                    match verdict.zip(answer) {
-                        None => Progress::Waiting,
-                        Some((verdict, _)) if !is_current(task, verdict) => Progress::Stale,
-                        Some((_, answer)) if answer.met => Progress::Met,
-                        Some(_) => Progress::Failing,
-                    }
-                };
-                self.required_roles(task).iter().chain(task.record.verdicts.keys()).map(of_role).min()
-            }
-        };
-        worst.unwrap_or(Progress::Waiting)
-    }
+/// `reports` has each role's report, if it has given one, and whether that is current.
+fn proved(
+    task: &Task,
+    criterion: &Criterion,
+    cells: &[(Cell<'_>, CellState<'_>)],
+    reports: &[Option<(&Report, bool)>],
+) -> Progress {
+    let of_cell = |state: &CellState<'_>| match state {
+        CellState::Green(_) => Progress::Met,
+        CellState::Red(_) => Progress::Failing,
+        CellState::Stale => Progress::Stale,
+        CellState::Advice(_) | CellState::NotRun | CellState::Waived => Progress::Waiting,
+    };
+    let of_report = |&(report, current): &(&Report, bool)| {
+        Some(match report.criteria.iter().find(|answer| answer.id == criterion.id)? {
+            _ if !current => Progress::Stale,
+            answer if answer.met => Progress::Met,
+            _ => Progress::Failing,
+        })
+    };
+    let worst = match &criterion.proof {
+        Proof::Confirmation(name) => task.record.confirmations.contains_key(name).then_some(Progress::Met),
+        Proof::Checks(names) => {
+            cells.iter().filter(|(cell, _)| names.contains(cell.name)).map(|(_, state)| of_cell(state)).min()
+        }
+        Proof::Verifier => {
+            reports.iter().map(|report| report.as_ref().and_then(of_report).unwrap_or(Progress::Waiting)).min()
+        }
+    };
+    worst.unwrap_or(Progress::Waiting)
 }

@@ -1,7 +1,7 @@
 //! What operators do: answer exceptions, hold and waive.
 
 use super::Judge;
-use super::apply::{candidate, note, require_phase};
+use super::apply::{candidate, note, require_idle, require_phase};
 use crate::model::{
     Action, Cause, Caveat, Code, Correction, Digest, Effect, Fault, Phase, Power, Publication, Result, Role, Task,
     Waived, Waiver, text,
@@ -27,6 +27,9 @@ impl Judge<'_> {
                 .error(message)
                 .fact(format!("it permits {}", text::list(cause.actions())))
                 .next(status));
+        }
+        if action != Action::Retry && why.trim().is_empty() {
+            return Err(Code::Usage.error("a decision needs its reason"));
         }
         if action == Action::Abandon {
             return self.abandon(task, None);
@@ -137,24 +140,30 @@ impl Judge<'_> {
             _ => false,
         };
         task.record.exceptions.retain(|exception| !answers(&exception.cause));
-        let lifts_correction = matches!(
-            (&task.record.correction, waived),
-            (Some(Correction::Verdict { .. }), Waived::Review) | (Some(Correction::Checks { .. }), Waived::Check(_))
-        );
         task.record.waivers.push(Waiver { candidate, waived: waived.clone(), note: note(task, why) });
-        let states = self.cell_states(task, task.record.proposal.as_ref())?;
-        if lifts_correction && !states.iter().any(|(_, state)| matches!(state, super::CellState::Red(_))) {
+        let lifts_correction = match &task.record.correction {
+            Some(Correction::Verdict { .. }) => *waived == Waived::Review,
+            Some(Correction::Checks { red }) => self.none_is_required(task, red),
+            _ => false,
+        };
+        if lifts_correction {
             if matches!(&task.intent, Some(intent) if matches!(intent.effect, Effect::Dispatch { role: Role::Implement, .. }))
             {
-                super::apply::require_idle(task)?;
+                require_idle(task)?;
             }
-            let about_correction =
-                |cause: &Cause| matches!(cause, Cause::CorrectionLimit | Cause::Disputed { .. } | Cause::NoChange);
-            task.record.exceptions.retain(|exception| !about_correction(&exception.cause));
-            (task.record.phase, task.record.correction) = (Phase::Verify, None);
+            withdraw_correction(task);
         }
         Ok(())
     }
+}
+
+/// Has the same candidate judged again. The correction stays counted.
+pub(super) fn withdraw_correction(task: &mut Task) {
+    let record = &mut task.record;
+    record.exceptions.retain(|exception| {
+        !matches!(exception.cause, Cause::CorrectionLimit | Cause::Disputed { .. } | Cause::NoChange)
+    });
+    (record.phase, record.correction) = (Phase::Verify, None);
 }
 
 fn retry(task: &mut Task, cause: &Cause) {

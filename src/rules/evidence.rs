@@ -48,6 +48,14 @@ impl Judge<'_> {
         })
     }
 
+    /// Whether each of these results is of a cell that has since been waived, changed or removed.
+    pub(super) fn none_is_required(&self, task: &Task, results: &[Evidence]) -> bool {
+        let mut cells = self.cells(task);
+        cells.retain(|cell| !self.is_waived(task, &Waived::Check(cell.name.clone())));
+        let required: BTreeSet<_> = cells.iter().map(Cell::digest).collect();
+        results.iter().all(|evidence| !required.contains(&evidence.result.definition))
+    }
+
     /// Each cell's state on a proposal. Without one, nothing can be better than stale.
     pub fn cell_states<'t>(
         &'t self,

@@ -120,7 +120,10 @@ impl Judge<'_> {
         let last = self.facts.commit(proposal.candidate)?;
         if let Some(&parent) = last.parents.first().filter(|_| !contract.completion.is_empty() && !changed.is_empty()) {
             let last_changed = self.facts.changes(self.tree_of(parent)?, last.tree)?;
-            let outside = last_changed.iter().filter(|path| !Glob::any(&contract.completion, path));
+            // A merge of the base brings the base's changes, which are not the task's.
+            let own: BTreeSet<_> = changed.iter().collect();
+            let outside =
+                last_changed.iter().filter(|path| own.contains(path) && !Glob::any(&contract.completion, path));
             paths.extend(outside.map(|path| format!("{path} is not allowed in the last commit")));
         }
         let more = paths.split_off(paths.len().min(200)).len();

@@ -6,11 +6,13 @@ use super::Judge;
 use super::apply::raise;
 use crate::model::{
     Answer, Cause, Code, Correction, Digest, Name, Person, Phase, Power, Report, Result, Review, Role, Task, Verdict,
-    Verifier, Waived,
+    Verifier, Waived, text,
 };
 
 /// The one risk that asks for a split review and not for a specialist.
 const COMPLEX: &str = "complex";
+/// How many objections an exception quotes.
+const MOST_OBJECTIONS: usize = 20;
 
 impl Judge<'_> {
     pub fn review(&self, task: &Task) -> Review {
@@ -141,12 +143,14 @@ impl Judge<'_> {
         }
         self.call_off_landing(task)?;
         let (role, objections) = (role.clone(), report.objections());
+        // The verdict itself keeps every word.
+        let in_short = || objections.iter().take(MOST_OBJECTIONS).map(|line| text::one_line(line, 500)).collect();
         match report.verdict {
             // After a landing there is no way back. The verdict stands in the way of acceptance.
             _ if task.record.phase == Phase::Accept => {}
             Answer::Block => self.send_back(task, Correction::Verdict { role, objections }),
-            Answer::Uncertain => raise(task, Cause::UncertainVerdict { role, objections }),
-            Answer::Approve => raise(task, Cause::ContradictoryVerdict { role, objections }),
+            Answer::Uncertain => raise(task, Cause::UncertainVerdict { role, objections: in_short() }),
+            Answer::Approve => raise(task, Cause::ContradictoryVerdict { role, objections: in_short() }),
         }
         Ok(())
     }

@@ -2,13 +2,16 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::cli::Ui;
-use crate::model::contract_file::ContractFile;
+use crate::git::FOLDER;
+use crate::model::contract_file::{self, ContractFile};
 use crate::model::{
-    AtPath, Code, Contract, Error, Glob, Mode, Name, Oid, RepoPath, Result, Review, TaskId, Usd, parse, workflow,
+    AtPath, Branch, Code, Contract, Error, Glob, Mode, Name, Oid, Policy, RepoPath, Result, Review, TaskId, Usd, parse,
+    text, workflow,
 };
-use crate::rules::Facts;
+use crate::rules::{Facts, policy_for};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -110,6 +113,30 @@ pub fn read_input(path: &Path) -> Result<Vec<u8>> {
     if bytes.len() > parse::MOST_BYTES { Err(parse::too_large(&path.display().to_string())) } else { Ok(bytes) }
 }
 
+/// The commit of the base that the file names as its start.
+pub fn base_commit(store: &Store, file: &ContractFile, base: &Branch, tip: Oid) -> Result<Option<Oid>> {
+    match file.base_commit.as_deref().map(|commit| store.repo().resolve(commit)).transpose()? {
+        Some(commit) if !store.facts.contains(tip, commit)? => {
+            Err(Code::UnknownCommit.error(format!("the commit {} is not on {base}", commit.short())))
+        }
+        pinned => Ok(pinned),
+    }
+}
+
+/// Says what a sound contract asks for and nothing will enforce.
+pub fn remark(ui: &Ui, store: &Store, contract: &Contract) -> Result<()> {
+    workflow::not_carried(contract).for_each(|what| ui.note(format!("not carried over: {what}")));
+    let unjudged = text::list(contract.verifier_criteria().map(|criterion| &criterion.id));
+    if !unjudged.is_empty() && !contract_file::has_review(contract, &*policy_of(store, contract)?) {
+        ui.warn(format!("with no review, nobody judges these criteria: {unjudged}"));
+    }
+    Ok(())
+}
+
+fn policy_of(store: &Store, contract: &Contract) -> Result<Arc<Policy>> {
+    policy_for(&store.facts, store.tip(&contract.base)?, store.authority()?)
+}
+
 /// Reads sources from a commit of the base.
 pub fn sources_at(store: &Store, commit: Oid) -> impl Fn(&RepoPath) -> Result<Option<Vec<u8>>> {
     move |path| match store.facts.file(store.facts.commit(commit)?.tree, path.as_str())? {
@@ -122,8 +149,14 @@ pub fn sources_at(store: &Store, commit: Oid) -> impl Fn(&RepoPath) -> Result<Op
 
 /// Refuses the contract with every problem at once.
 pub fn require_sound(store: &Store, contract: &Contract, mut problems: Vec<String>) -> Result<()> {
-    let policy = crate::rules::policy_for(&store.facts, store.tip(&contract.base)?, store.authority()?)?;
-    problems.extend(crate::model::contract_file::problems(contract, &policy)?);
+    problems.extend(contract_file::problems(contract, &*policy_of(store, contract)?)?);
+    let tree = store.facts.commit(store.tip(&contract.base)?)?.tree;
+    for name in workflow::taken_for_files(contract) {
+        if store.facts.file(tree, name)?.is_some_and(|found| found.mode == FOLDER) {
+            problems
+                .push(format!("allowed_changes has the folder {name}, which allows nothing there: write {name}/**"));
+        }
+    }
     problems.extend(crate::executor::dependency_problems(store, contract)?);
     if problems.is_empty() { Ok(()) } else { Err(unsound(contract, problems)) }
 }

@@ -1,5 +1,6 @@
 //! A contract as people write it, in a file or with flags, and how it becomes a frozen one.
 
+mod order;
 mod problems;
 mod requirements;
 #[cfg(test)]
@@ -11,7 +12,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-pub use self::problems::problems;
+pub use self::problems::{has_review, problems};
 use super::parse::{self, Short};
 use super::{
     Branch, Check, Checks, Code, Contract, Criterion, Glob, Mode, Name, Oid, Proof, RepoPath, Result, Review, TaskId,
@@ -94,6 +95,7 @@ pub struct ContractFile {
 #[serde(deny_unknown_fields)]
 pub struct CriterionEntry {
     /// Default: the next free number.
+    #[serde(default, deserialize_with = "parse::criterion_id")]
     pub id: Option<Name>,
     pub text: String,
     /// The checks that prove it, the policy's or the contract's.
@@ -151,17 +153,33 @@ impl ContractFile {
 
     /// The contract, and each problem that takes the file or its sources to see. [`problems`] finds the others.
     pub fn freeze(
-        self,
+        mut self,
         id: TaskId,
         base: Branch,
         base_commit: Option<Oid>,
         read: Read,
     ) -> Result<(Contract, Vec<String>)> {
-        self.add_to(Contract { base_commit, ..Contract::new(id, String::new(), base) }, read)
+        parse::at_most(self.sources.len(), "sources", problems::WHAT)?;
+        parse::at_most(self.stages.len(), "stages", problems::WHAT)?;
+        let sources = std::mem::take(&mut self.sources);
+        let (mut contract, mut problems) =
+            self.add_to(Contract { base_commit, ..Contract::new(id, String::new(), base) })?;
+        requirements::add_sources(&mut contract, sources, read, &mut problems)?;
+        order::sort_checks(&mut contract);
+        Ok((contract, problems))
     }
 
-    /// A revision: lists are added to, and single values replaced. The id and the base stay.
-    pub fn lay_over(mut self, contract: &Contract, read: Read) -> Result<(Contract, Vec<String>)> {
+    /// A revision that gives every term anew. If it keeps all the old checks, those that it adds run after them.
+    pub fn replace(self, old: &Contract, read: Read) -> Result<(Contract, Vec<String>)> {
+        let (mut new, problems) = self.freeze(old.id.clone(), old.base.clone(), old.base_commit, read)?;
+        if new.checks.iter().filter(|(name, _)| old.checks.contains_key(*name)).eq(&old.checks) {
+            new.checks.sort_by_cached_key(|name, _| !old.checks.contains_key(name));
+        }
+        Ok((new, problems))
+    }
+
+    /// A revision: lists are added to, and single values replaced. The id, the base and the sources stay.
+    pub fn lay_over(mut self, contract: &Contract) -> Result<(Contract, Vec<String>)> {
         // Repeating a command or a criterion adds nothing.
         let has = |run: &String, counterfactual| {
             let plain = Check { counterfactual, ..Check::from(run.clone()) };
@@ -170,13 +188,12 @@ impl ContractFile {
         self.check.retain(|run| !has(run, false));
         self.counterfactual.retain(|run| !has(run, true));
         self.accept.retain(|text| !contract.verifier_criteria().any(|criterion| criterion.text == *text));
-        self.add_to(contract.clone(), read)
+        self.add_to(contract.clone())
     }
 
-    fn add_to(self, mut contract: Contract, read: Read) -> Result<(Contract, Vec<String>)> {
+    fn add_to(self, mut contract: Contract) -> Result<(Contract, Vec<String>)> {
         parse::at_most(self.accept.len() + self.criteria.len(), "criteria", problems::WHAT)?;
         parse::at_most(self.check.len() + self.counterfactual.len() + self.checks.len(), "checks", problems::WHAT)?;
-        parse::at_most(self.sources.len(), "sources", problems::WHAT)?;
         let mut problems: Vec<_> = self.open_questions.iter().map(|text| format!("open question: {text}")).collect();
 
         contract.objective = self.objective.unwrap_or(contract.objective);
@@ -204,7 +221,6 @@ impl ContractFile {
         }
         let entries = self.accept.into_iter().map(CriterionEntry::from).chain(self.criteria).collect();
         add_criteria(&mut contract, entries, &mut problems);
-        requirements::add_sources(&mut contract, self.sources, read, &mut problems)?;
         Ok((contract, problems))
     }
 }

@@ -1,8 +1,9 @@
 //! What makes a contract inadmissible under a policy. The client and the server both ask.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::model::{Check, Contract, Criterion, Mode, Name, Policy, Proof, Result, Review, parse, text};
+use super::order;
+use crate::model::{Check, Contract, Mode, Name, Policy, Proof, Result, Review, parse, text};
 
 pub const WHAT: &str = "the contract";
 
@@ -40,11 +41,17 @@ pub fn problems(contract: &Contract, policy: &Policy) -> Result<Vec<String>> {
         problems.push(format!("the policy sets review to {least}, and a task cannot lower it to {asked}"));
     }
     let has_checks = !(contract.checks.is_empty() && policy.checks.is_empty());
-    let risk_brings_review = |risk: &Name| risk.as_str() == "complex" || policy.specialists.contains_key(risk);
-    let has_review =
-        contract.review.or(policy.review) != Some(Review::None) || contract.risks.iter().any(risk_brings_review);
+    let has_review = has_review(contract, policy);
     if !has_checks && !has_review {
         problems.push("the task has neither a check nor a review".to_owned());
+    }
+    for criterion in contract.verifier_criteria().filter(|criterion| !has_review && !criterion.covers.is_empty()) {
+        let (id, covered) = (&criterion.id, text::list(&criterion.covers));
+        problems
+            .push(format!("nothing would prove {covered}: criterion {id} has no check, and the task has no review"));
+    }
+    if contract.mode != Mode::Implement && contract.checks.values().any(|check| check.counterfactual) {
+        problems.push(format!("a {} task has no change for a counterfactual to undo", contract.mode));
     }
     if contract.mode != Mode::Implement && !(contract.publish.is_empty() && contract.confirmations().is_empty()) {
         problems.push(format!("a {} task cannot publish or wait for a confirmation", contract.mode));
@@ -52,18 +59,22 @@ pub fn problems(contract: &Contract, policy: &Policy) -> Result<Vec<String>> {
     Ok(problems)
 }
 
+/// Whether someone must give a verdict, whichever paths change.
+pub fn has_review(contract: &Contract, policy: &Policy) -> bool {
+    let brings_review = |risk: &Name| risk.as_str() == "complex" || policy.specialists.contains_key(risk);
+    contract.review.or(policy.review) != Some(Review::None) || contract.risks.iter().any(brings_review)
+}
+
 fn criteria(contract: &Contract, policy: &Policy, problems: &mut Vec<String>) {
-    let stages: BTreeMap<_, _> = contract.stages.iter().zip(0..).collect();
+    let stages: BTreeSet<_> = contract.stages.iter().collect();
     if stages.len() < contract.stages.len() {
         problems.push("a stage is listed twice".to_owned());
     }
-    let position = |criterion: &Criterion| criterion.stage.as_ref().and_then(|stage| stages.get(stage));
-    let mut by_id = BTreeMap::new();
-    for criterion in &contract.criteria {
-        if by_id.insert(&criterion.id, criterion).is_some() {
-            problems.push(format!("two criteria have the id {}", criterion.id));
-        }
+    let mut ids = BTreeSet::new();
+    for criterion in contract.criteria.iter().filter(|criterion| !ids.insert(&criterion.id)) {
+        problems.push(format!("two criteria have the id {}", criterion.id));
     }
+    let turns = order::turns(contract);
     for criterion in &contract.criteria {
         let mut report = |problem: String| problems.push(format!("criterion {} {problem}", criterion.id));
         if criterion.text.trim().is_empty() {
@@ -76,42 +87,20 @@ fn criteria(contract: &Contract, policy: &Policy, problems: &mut Vec<String>) {
             let known = |name: &Name| contract.checks.contains_key(name) || policy.checks.contains_key(name);
             names.iter().filter(|name| !known(name)).for_each(|name| report(format!("names an unknown check, {name}")));
         }
-        if let Some(stage) = criterion.stage.as_ref().filter(|stage| !stages.contains_key(stage)) {
+        if let Some(stage) = criterion.stage.as_ref().filter(|stage| !stages.contains(stage)) {
             report(format!("names an unknown stage, {stage}"));
         }
+        let stage = order::stage_of(contract, criterion.stage.as_ref());
         for id in &criterion.after {
-            match by_id.get(id) {
-                None => report(format!("depends on an unknown criterion, {id}")),
-                Some(other) if position(criterion).zip(position(other)).is_some_and(|(own, other)| own < other) => {
-                    report(format!("depends on {id}, which is in a later stage"));
-                }
-                Some(_) => {}
+            if !ids.contains(id) {
+                report(format!("depends on an unknown criterion, {id}"));
+            } else if stage.zip(turns.get(id)).is_some_and(|(own, other)| own < other.stage) {
+                report(format!("depends on {id}, which cannot be met before a later stage"));
             }
         }
     }
-    let stuck = never_ready(&by_id);
+    let stuck: Vec<_> = ids.into_iter().filter(|id| !turns.contains_key(id)).collect();
     if !stuck.is_empty() {
         problems.push(format!("these criteria are in a cycle, or wait for one: {}", text::list(stuck)));
     }
-}
-
-/// Takes away each criterion that waits for no other, until only cycles hold the rest.
-fn never_ready<'a>(criteria: &BTreeMap<&'a Name, &'a Criterion>) -> Vec<&'a Name> {
-    let mut waits = BTreeMap::new();
-    let mut dependants: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (&id, criterion) in criteria {
-        let needs: BTreeSet<_> = criterion.after.iter().filter(|other| criteria.contains_key(other)).collect();
-        needs.iter().for_each(|&other| dependants.entry(other).or_default().push(id));
-        waits.insert(id, needs);
-    }
-    let mut ready: Vec<_> = waits.iter().filter(|(_, needs)| needs.is_empty()).map(|(&id, _)| id).collect();
-    while let Some(done) = ready.pop() {
-        waits.remove(done);
-        for id in dependants.remove(done).unwrap_or_default() {
-            if waits.get_mut(id).is_some_and(|needs| needs.remove(done) && needs.is_empty()) {
-                ready.push(id);
-            }
-        }
-    }
-    waits.into_keys().collect()
 }

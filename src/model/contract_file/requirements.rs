@@ -11,8 +11,7 @@ pub fn add_sources(
     read: Read,
     problems: &mut Vec<String>,
 ) -> Result<()> {
-    let mut wanted: BTreeMap<_, _> = contract.sources.iter().map(|old| (old.path.clone(), old.background)).collect();
-    let frozen: BTreeSet<_> = wanted.keys().cloned().collect();
+    let mut wanted = BTreeMap::new();
     for entry in entries {
         match entry.path.parse::<RepoPath>() {
             Ok(path) => drop(wanted.insert(path, entry.background)),
@@ -32,9 +31,7 @@ pub fn add_sources(
                 .push(format!("source {path} has no line that starts `REQ-...:`, and is not declared as background"));
         }
         marked.extend(marks.into_iter().map(|mark| (mark.to_owned(), path.clone())));
-        if !frozen.contains(&path) {
-            contract.sources.push(Source { path, digest: Digest::of_bytes(&bytes), background });
-        }
+        contract.sources.push(Source { path, digest: Digest::of_bytes(&bytes), background });
     }
     let mut covered = BTreeSet::new();
     for criterion in &contract.criteria {
@@ -48,9 +45,12 @@ pub fn add_sources(
     Ok(())
 }
 
-/// The requirement that a line marks. Markdown's bullets, headings and emphasis do not hide one.
+/// The requirement that a line marks. Markdown's bullets, tick boxes, headings and emphasis do not hide one.
 fn mark(line: &str) -> Option<&str> {
-    let decoration = |c: char| c.is_whitespace() || c.is_ascii_digit() || "\u{feff}-+*_#>`.)[]".contains(c);
-    let name = line.trim_start_matches(decoration).split_once(':')?.0.trim_end_matches(['*', '_', '`']);
+    let decoration = |c: char| c.is_whitespace() || c.is_ascii_digit() || "\u{feff}-+*_#>`.)[]|".contains(c);
+    let decoration_after = |c: char| c.is_whitespace() || "*_`]".contains(c);
+    let start = line.trim_start_matches(decoration);
+    let start = ["x]", "X]"].iter().find_map(|tick| start.strip_prefix(tick)).unwrap_or(start);
+    let name = start.trim_start_matches(decoration).split_once(':')?.0.trim_end_matches(decoration_after);
     name.strip_prefix("REQ-").filter(|rest| !rest.is_empty() && !rest.contains(char::is_whitespace)).map(|_| name)
 }

@@ -4,7 +4,7 @@ use crate::model::Policy;
 fn read(path: &RepoPath) -> Result<Option<Vec<u8>>> {
     Ok(match path.as_str() {
         "docs/requirements.md" => Some("\u{feff}REQ-1: é\r\nSee REQ-9: no mark\r\n".into()),
-        "more.md" => Some("- **REQ-2**: a\n## REQ-3: b".into()),
+        "more.md" => Some("- [x] **REQ-2**: a\n## REQ-3\u{a0}: b".into()),
         "docs/history.md" => Some("prose".into()),
         _ => None,
     })
@@ -44,7 +44,7 @@ fn a_revision_numbers_what_it_adds_after_what_is_there() {
     let (first, _) = freeze("objective = 'a'\ncheck = ['x']\naccept = ['p']\nforbid = ['f']\nreview = 'one'");
     let more =
         file("check = ['x', 'y']\ncounterfactual = ['x']\naccept = ['p', 'q']\nforbid = ['f', 'g']\nreview = 'split'");
-    let (second, _) = more.lay_over(&first, &read).unwrap();
+    let (second, _) = more.lay_over(&first).unwrap();
     let checks: Vec<_> = second.checks.iter().map(|(name, c)| (name.as_str(), &*c.run, c.counterfactual)).collect();
     assert_eq!(checks, [("check-1", "x", false), ("check-2", "y", false), ("counterfactual-1", "x", true)]);
     assert_eq!(second.criteria.iter().map(|c| (c.id.as_str(), &*c.text)).collect::<Vec<_>>(), [("1", "p"), ("2", "q")]);
@@ -71,6 +71,7 @@ fn every_problem_of_the_file_is_listed_at_once() {
 fn each_fault_gives_its_one_problem() {
     let staged =
         "stages = ['x', 'y']\ncriteria = [{ text = 'a', stage = 'x', after = ['2'] }, { text = 'b', stage = 'y' }]";
+    let unproved = "sources = ['docs/requirements.md']\ncriteria = [{ text = 'a', covers = ['REQ-1'] }]";
     for (text, policy, expected) in [
         ("check = [' ']", "", "has no command"),
         ("checks.a = 'x'", "checks.a = 'y'", "already has a check"),
@@ -80,6 +81,9 @@ fn each_fault_gives_its_one_problem() {
         ("criteria = [{ text = 'a', after = ['x'] }]", "", "unknown criterion"),
         ("criteria = [{ text = 'a', after = ['2'] }, { text = 'b', after = ['1'] }, 'c']", "", "for one: 1, 2"),
         (staged, "", "later stage"),
+        (&staged.replace("{ text = 'b'", "{ text = 'c', after = ['3'] }, { text = 'b'"), "", "later stage"),
+        ("mode = 'test-only'\ncounterfactual = ['x']", "", "no change for a counterfactual"),
+        (unproved, "review = 'none'\nchecks.a = 'x'", "nothing would prove REQ-1"),
         ("publish = ['x']", "", "no channel"),
         ("publish = ['x']", "channels.x.tag = 'echo v1'", "share = true"),
         ("after = ['t']", "", "depends on itself"),
@@ -97,7 +101,7 @@ fn each_fault_gives_its_one_problem() {
 fn a_contract_past_a_limit_is_an_error() {
     let (mut contract, _) = freeze("accept = ['a']");
     let many = ContractFile { accept: vec!["b".into(); 1001], ..ContractFile::default() };
-    assert_eq!(many.lay_over(&contract, &read).unwrap_err().code, Code::TooLarge);
+    assert_eq!(many.lay_over(&contract).unwrap_err().code, Code::TooLarge);
     contract.context = "x".repeat(parse::MOST_BYTES);
     assert_eq!(problems(&contract, &Policy::default()).unwrap_err().code, Code::TooLarge);
 }

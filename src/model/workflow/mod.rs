@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 pub use self::export::{export_result, export_task};
 use super::contract_file::{ContractFile, CriterionEntry};
-use super::{ACTIVE_TASK_FILE, Code, Mode, RESULTS_FOLDER, RepoPath, Result, parse};
+use super::{ACTIVE_TASK_FILE, Code, Contract, Glob, Mode, RESULTS_FOLDER, RepoPath, Result, parse};
 
 const WHAT: &str = "the agent-workflow task";
 /// The `source_commit` that means the branch's tip.
@@ -21,6 +21,8 @@ const LATEST: &str = "LATEST";
 const ID_KEY: &str = "agent-workflow.id";
 const RESULT_KEY: &str = "agent-workflow.result";
 const METADATA_KEY: &str = "agent-workflow.metadata";
+const NOT_CARRIED_KEY: &str = "agent-workflow.not-carried";
+const FILES_KEY: &str = "agent-workflow.files";
 /// The ids of the criteria that an import makes, beside the numbered ones.
 const VALIDATION: &str = "validation-";
 const COMPLETION: &str = "completion";
@@ -97,7 +99,20 @@ pub fn import(bytes: &[u8]) -> Result<Import> {
     if import.file.id.is_none() {
         import.not_carried.push(format!("id: {:?} is not a valid task id; give one on the command line", task.id));
     }
+    let files: Vec<_> = import.file.allow.iter().map(Glob::as_str).filter(|glob| scope::is_file(glob)).collect();
+    let lines = [(FILES_KEY, files.join("\n")), (NOT_CARRIED_KEY, import.not_carried.join("\n"))];
+    import.file.metadata.extend(lines.map(|(key, text)| (key.to_owned(), text)));
     Ok(import)
+}
+
+/// Each thing that an imported contract does not enforce as it was written.
+pub fn not_carried(contract: &Contract) -> impl Iterator<Item = &str> {
+    contract.metadata.get(NOT_CARRIED_KEY).into_iter().flat_map(|text| text.lines())
+}
+
+/// The allowed names that the import took for files. If one is a folder, the scope has grown.
+pub fn taken_for_files(contract: &Contract) -> impl Iterator<Item = &str> {
+    contract.metadata.get(FILES_KEY).into_iter().flat_map(|text| text.lines())
 }
 
 fn is_result(path: &str) -> bool {

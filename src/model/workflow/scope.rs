@@ -95,6 +95,11 @@ fn may_be_folder(entry: &str) -> bool {
     !name.contains('*') && !name.trim_start_matches('.').rsplit_once('.').is_some_and(|(_, ending)| is_ending(ending))
 }
 
+/// Whether the entry is the name of one file, to judge by its ending.
+pub fn is_file(entry: &str) -> bool {
+    !entry.contains('*') && !may_be_folder(entry)
+}
+
 fn fixed_start(pattern: &str) -> &str {
     pattern.split(['*', '\\']).next().unwrap_or_default()
 }

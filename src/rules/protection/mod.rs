@@ -13,7 +13,7 @@ mod trace;
 use serde_json::Value;
 
 use self::trace::{Place, Trace};
-use crate::model::{Code, Contract, Digest, Glob, Oid, POLICY_FILE, Policy, Protected, Result, parse};
+use crate::model::{Check, Code, Contract, Digest, Glob, Oid, POLICY_FILE, Policy, Protected, Result, parse};
 
 pub struct Exam<'a> {
     pub policy: &'a Policy,
@@ -112,7 +112,35 @@ pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected>
             }
         }
     }
+    // The criteria were matched with the requirements as they were frozen, and may miss newer ones.
+    for source in exam.contract.sources.iter().filter(|source| !source.background) {
+        let now = read(Side::After, source.path.as_str())?;
+        let is_frozen =
+            now.as_ref().and_then(|file| file.bytes.as_ref()).map(Digest::of_bytes).as_ref() == Some(&source.digest);
+        if !is_frozen && !protected.contains_key(source.path.as_str()) {
+            protected.insert(format!("{} (changed on the base since admission)", source.path), digest(now.as_ref()));
+        }
+    }
     Ok(protected)
+}
+
+/// The paths among `changed` that one check executes.
+pub fn executed_by<'a>(
+    check: &Check,
+    tests: &'a [Glob],
+    changed: &'a [String],
+    read: Read<'a>,
+) -> Result<Vec<&'a String>> {
+    let mut trace = Trace::new(tests, changed, read);
+    follow(&mut trace, check)?;
+    Ok(changed.iter().filter(|path| trace.executes(path)).collect())
+}
+
+fn follow(trace: &mut Trace<'_>, check: &Check) -> Result<()> {
+    let mut place = Place::root();
+    place.enter(check.dir.as_ref().map_or(".", |dir| dir.as_str()));
+    place.variables.extend(check.matrix.iter().map(|(name, values)| (name.to_string(), values.clone())));
+    trace.shell(&check.run, &place)
 }
 
 fn trace<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<Trace<'a>> {
@@ -122,10 +150,7 @@ fn trace<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<T
         trace.document(path)?;
     }
     for check in policy.checks.values().chain(contract.checks.values()) {
-        let mut place = Place::root();
-        place.enter(check.dir.as_ref().map_or(".", |dir| dir.as_str()));
-        place.variables.extend(check.matrix.iter().map(|(name, values)| (name.to_string(), values.clone())));
-        trace.shell(&check.run, &place)?;
+        follow(&mut trace, check)?;
     }
     let environment = [&policy.environment.prepare, &policy.environment.reset, &policy.environment.teardown];
     let workers = policy.workers.values().map(|worker| &worker.run);

@@ -35,26 +35,21 @@ pub(super) fn start<'a>(scene: &Scene<'_>, site: &Site, cell: &'a Cell<'a>) -> R
     (scene.say)(&format!("running check {}", cell.label()));
     let check = cell.check;
     let folder = check.dir.as_ref().map_or_else(|| site.path.clone(), |dir| site.path.join(dir.as_str()));
-    let report = check.junit.as_ref().map(|junit| folder.join(junit.as_str()));
-    if let Some(report) = &report {
-        // A report from an earlier run, or one that was committed, never counts.
-        // If it cannot be removed it still exists below, and the check has no report.
-        let root = site.path.canonicalize().at(&site.path)?;
-        if report.parent().and_then(|parent| parent.canonicalize().ok()).is_some_and(|parent| parent.starts_with(root))
-        {
+    let root = site.path.canonicalize().at(&site.path)?;
+    // A report from an earlier run, or one that was committed, never counts. Where one cannot be removed, none does.
+    let report = check.junit.as_ref().map(|junit| folder.join(junit.as_str())).filter(|report| {
+        let parent = report.parent().and_then(|parent| parent.canonicalize().ok());
+        if parent.is_some_and(|parent| parent.starts_with(&root)) {
             _ = std::fs::remove_file(report);
         }
-    }
+        !report.exists()
+    });
     let mut command = scene.shell(site, "check", &check.run)?;
     command
         .current_dir(&folder)
         .env("PWD", &folder)
         .envs(cell.variables.iter().map(|(name, value)| (name.as_str(), value)));
-    Ok(Running {
-        cell,
-        job: scene.start(cell.name.as_str(), command, check.timeout())?,
-        report: report.filter(|report| !report.exists()),
-    })
+    Ok(Running { cell, job: scene.start(cell.name.as_str(), command, check.timeout())?, report })
 }
 
 impl Running<'_> {

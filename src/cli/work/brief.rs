@@ -1,6 +1,7 @@
 use crate::cli::{Exit, Ui};
 use crate::effects::brief;
 use crate::model::{Result, Role, TaskId};
+use crate::rules::Facts;
 
 /// Print the text that a worker is given, or with no task a guide for agents
 #[derive(clap::Args)]
@@ -20,6 +21,9 @@ impl Args {
         };
         let store = store?;
         let task = store.load(&id)?.task;
+        if let Err(broken) = store.tip(&task.contract.base).and_then(|tip| store.facts.policy(tip)) {
+            ui.warn(format!("this follows the policy that last judged {id}: {}", broken.message));
+        }
         let judge = store.onlooker(&task)?;
         let due = || judge.missing_roles(&task).into_iter().next().filter(|_| task.record.phase.is_judging());
         let role = self.role.or_else(due).unwrap_or(Role::Implement);

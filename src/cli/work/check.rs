@@ -6,6 +6,7 @@ use crate::effects::check::{self, Finished};
 use crate::executor::Options;
 use crate::model::{Code, Ending, Name, Result, TaskId, text};
 use crate::process::{self, Job};
+use crate::rules::Facts;
 
 /// Run the checks in the worktree as it is, as advice
 #[derive(clap::Args)]
@@ -28,6 +29,8 @@ impl Args {
             return Err(Code::WrongPhase.error(format!("{id} has ended")));
         }
         store.require_verified(&stored)?;
+        // An onlooker falls back on an earlier policy, whose checks may not be the ones that will count.
+        store.facts.policy(store.tip(&task.contract.base)?)?;
         // A worker has no signing key, and needs none for this.
         let judge = store.onlooker(task)?;
         let mut cells = judge.cells(task);

@@ -82,7 +82,7 @@ impl Terms {
                     import.not_carried.iter().for_each(|what| ui.note(format!("not carried over: {what}")));
                     import.file
                 }
-                bytes => ContractFile::parse(&bytes, &path.display().to_string())?,
+                bytes => ContractFile::parse(&bytes, &name_of(path))?,
             },
         };
         file.objective = self.objective.or(file.objective);
@@ -104,13 +104,17 @@ impl Terms {
     }
 }
 
+fn name_of(path: &Path) -> String {
+    if path == "-" { "stdin".to_owned() } else { path.display().to_string() }
+}
+
 /// A file or a pipe, or `-` for stdin. It reads just far enough to know that the limit is passed.
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).at(path)?) };
     let mut bytes = Vec::new();
     source.take(parse::MOST_BYTES as u64 + 1).read_to_end(&mut bytes).at(path)?;
-    if bytes.len() > parse::MOST_BYTES { Err(parse::too_large(&path.display().to_string())) } else { Ok(bytes) }
+    if bytes.len() > parse::MOST_BYTES { Err(parse::too_large(&name_of(path))) } else { Ok(bytes) }
 }
 
 /// The commit of the base that the file names as its start.

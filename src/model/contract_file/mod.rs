@@ -145,6 +145,8 @@ impl ContractFile {
     pub fn parse(bytes: &[u8], what: &str) -> Result<Self> {
         // No TOML document starts with a brace.
         if parse::text(bytes, what, Code::BadContract)?.trim_start().starts_with('{') {
+            // Broken JSON is reported first: it may be why an agent-workflow task was not recognised.
+            parse::json::<serde::de::IgnoredAny>(bytes, what, Code::BadContract)?;
             parse::json(bytes, what, Code::BadContract)
         } else {
             parse::toml(bytes, what, Code::BadContract)

@@ -22,7 +22,7 @@ fn a_ruling_on_a_dispute_clears_no_verdict() {
     world.shell().sh("cat asked").says("Too rough").says("It is smooth");
     alice.ok(&alice.task("fix").raised("disputed").has("/corrections", 2).has("/landed", ()).decide("approve"));
     alice.ok("run fix");
-    alice.task("fix").has("/caveats", Vec::<String>::new());
+    alice.task("fix").has("/caveats", vec!["no-checks"]);
 }
 
 #[test]

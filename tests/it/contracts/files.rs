@@ -58,6 +58,16 @@ fn files_as_people_save_them_give_the_same_task() {
 }
 
 #[test]
+fn a_broken_policy_is_not_passed_over_in_silence() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    let work = alice.admit("fix", "");
+    alice.commit(".progression.toml", "corrections = '3'");
+    work.refused("check", "bad-policy");
+    work.ok("brief").says(".progression.toml, line 1");
+}
+
+#[test]
 fn input_past_a_limit_is_refused_by_name() {
     let world = World::new();
     let alice = world.project(CHECKED);

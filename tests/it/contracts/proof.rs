@@ -102,10 +102,10 @@ fn a_counterfactual_does_not_count_the_absence_of_its_own_script() {
 
 #[test]
 fn a_counterfactual_must_end_and_its_report_must_have_a_failure() {
-    let report = "echo '<testsuite><testcase name=\"a\"/></testsuite>' >r.local";
+    let report = "echo '<testsuite><testcase/></testsuite>' >r.local";
     for check in [
         "run = 'grep -q two src/app.txt || sleep 600'\ntimeout = '2s'".to_owned(),
-        format!("run = '''{report}; grep -q two src/app.txt'''\njunit = 'r.local'"),
+        format!("run = \"{report}; grep -q two src/app.txt\"\njunit = 'r.local'"),
     ] {
         let world = World::new();
         let work = world.project(&format!("[checks.new]\ncounterfactual = true\n{check}")).admit("fix", "");

@@ -58,4 +58,6 @@ fn what_cannot_be_imported_is_named() {
         world.shell().write("task.json", &task.to_string());
         alice.refused("admit --from ../task.json", code).says(words);
     }
+    world.shell().write("task.json", &TASK.replace("}\n}", "},\n}"));
+    alice.refused("admit --from ../task.json", "bad-contract").says("trailing comma");
 }

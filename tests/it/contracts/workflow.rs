@@ -59,5 +59,5 @@ fn what_cannot_be_imported_is_named() {
         alice.refused("admit --from ../task.json", code).says(words);
     }
     world.shell().write("task.json", &TASK.replace("}\n}", "},\n}"));
-    alice.refused("admit --from ../task.json", "bad-contract").says("trailing comma");
+    alice.refused("admit --from ../task.json", "bad-contract").says("at line 24").never_says("unknown key");
 }

@@ -21,7 +21,8 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn take(forge: &dyn Forge, number: u64) -> Result<Self> {
+    /// Asks only for what can matter under `settings`: each poll counts against a rate limit.
+    pub fn take(forge: &dyn Forge, number: u64, settings: &Settings) -> Result<Self> {
         let pull = forge.pull(number)?;
         let feedback = forge.feedback(number)?;
         let mut writers = BTreeMap::new();
@@ -30,7 +31,8 @@ impl Reading {
                 writers.insert(login.to_owned(), forge.email(login)?);
             }
         }
-        let (statuses, contributors) = (forge.statuses(pull.head)?, forge.contributors(number)?);
+        let statuses = if settings.statuses.is_empty() { BTreeMap::new() } else { forge.statuses(pull.head)? };
+        let contributors = if writers.is_empty() { Contributors::default() } else { forge.contributors(number)? };
         Ok(Self { pull, feedback, statuses, writers, contributors })
     }
 

@@ -21,10 +21,10 @@ pub fn build(outlet: &Outlet<'_>) -> Attempt<BTreeMap<String, Asset>> {
         let job = outlet.start("build", script)?;
         let exit = shell::finish(&job)?;
         if !exit.success() {
-            return Err(Fault::Environment.with(outlet.failure("build", &job, exit.status)).into());
+            return Err(Fault::PublishFailed.with(outlet.failure("build", &job, exit.status)).into());
         }
     }
-    let refuse = |why: String| Err(Fault::Environment.with([why]).into());
+    let refuse = |why: String| Err(Fault::PublishFailed.with([why]).into());
     let files = matching(top, Path::new(""), globs)?;
     if let Some(glob) = globs.iter().find(|glob| !files.iter().any(|file| glob.matches(bytes(file)))) {
         return refuse(format!("no file matches the asset {glob}"));

@@ -68,7 +68,7 @@ impl<'a> Tag<'a> {
         let (target, release) = (self.target()?, self.release()?);
         let foreign = self.sent().is_none() && (target.is_some() || release.is_some());
         if foreign || target.is_some_and(|target| target != self.landed()) {
-            return Err(Fault::Environment.with([format!("someone else has made {} meanwhile", self.name)]).into());
+            return Err(Fault::PublishFailed.with([format!("someone else has made {} meanwhile", self.name)]).into());
         } else if release.is_some_and(|release| !release.draft) {
             return Ok(());
         }

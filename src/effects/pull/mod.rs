@@ -40,7 +40,7 @@ pub fn observe(scene: &Scene<'_>) -> Result<Option<Observation>> {
 
 fn read(scene: &Scene<'_>, forge: &dyn Forge) -> Result<Option<Observation>> {
     let (policy, known) = (&scene.judge.policy, recorded(scene.task)?);
-    let mut reading = Reading::take(forge, known.number)?;
+    let mut reading = Reading::take(forge, known.number, &policy.pull_request)?;
     let (head, state) = (reading.pull.head, state_of(scene, &reading.pull)?);
     // The fetch also brings a stranger's head, which an operator may take as the candidate.
     if state == State::Open && head != known.head && fetch_branch(scene)? != Some(head) {

@@ -48,7 +48,8 @@ pub fn merge(forge: &dyn Forge, pull: &Pull, method: Method) -> Merge {
 }
 
 fn observe(forge: &dyn Forge, number: u64) -> Observation {
-    Reading::take(forge, number).unwrap().observe(&Settings::default(), State::Open)
+    let settings = Settings::default();
+    Reading::take(forge, number, &settings).unwrap().observe(&settings, State::Open)
 }
 
 fn a_branch_has_one_open_pull_request(host: &dyn Host) {

@@ -129,3 +129,26 @@ fn a_merge_with_plain_git_is_a_landing_that_still_needs_its_review() {
     alice.by("carol").ok("review fix --approve --run");
     assert!(has_caveat(&alice.task("fix"), "reviewed-after-landing"));
 }
+
+#[test]
+fn a_comment_or_a_hold_at_the_last_moment_stops_the_merge() {
+    let world = World::new();
+    let (hub, alice) = on_github(&world, &by_pull_request(""));
+    submit_fix(&alice, "");
+    // Holds up the push that declares a merge, after the remote has taken it.
+    let pause = "git log -1 --format=%s refs/progression/tasks/fix | grep -q 'will merge' || exit 0
+        mark merges; n=$(count merges); mark declared-$n; await go-$n";
+    world.shell().cd(hub.bare()).executable("hooks/post-receive", &world.script("hook", pause));
+
+    let run = alice.start("run fix --once").reaches(&world, "declared-1");
+    hub.comment(READER, 1, "Wait.");
+    world.mark("go-1");
+    run.finish().exits(3);
+    alice.ok(&format!("ack fix --digest {}", alice.task("fix").text("/pull_request/feedback")));
+
+    let run = alice.start("run fix --once").reaches(&world, "declared-2");
+    stranger(&world, &hub).ok("hold fix");
+    world.mark("go-2");
+    run.finish().exits(3);
+    assert_eq!(requests(&hub, "PUT", "/merge"), 0);
+}

@@ -16,7 +16,7 @@ fn adoption_keeps_the_pull_request_and_adds_the_evidence_as_inert_text() {
     waits(&alice).has("/pull_request/number", 1);
     let body = pull(&hub, 1).body;
     assert!(body.starts_with("My words.\n") && !body.contains("secret"), "{body}");
-    for line in ["    @all closes #3", "    1 (waiting): ``` <img>", "    test: green"] {
+    for line in ["    @all closes #3", "    1 (waiting): ``` <img>", "    test: passed"] {
         assert!(body.lines().any(|each| each == line), "{body}");
     }
     assert_eq!(requests(&hub, "POST", "/pulls"), 1);

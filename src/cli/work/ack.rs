@@ -2,7 +2,7 @@ use super::session::{Session, Trust};
 use crate::cli::{Exit, Ui};
 use crate::effects::pull;
 use crate::executor::Options;
-use crate::model::{Digest, Result, Step, TaskId};
+use crate::model::{Digest, Result, Step, Task, TaskId};
 
 /// Acknowledge the feedback on a task's pull request, which `brief --role release` prints
 #[derive(clap::Args)]
@@ -24,10 +24,16 @@ impl Args {
             if let Some(now) = &now {
                 draft.push(Step::Observed(now.clone()))?;
             }
-            let current =
-                draft.task().record.pull_request.as_ref().and_then(|pull| pull.seen.as_ref()?.feedback.clone());
-            draft.push(Step::Acknowledged(Digest::meant_by(&self.digest, current)))
+            match feedback(draft.task()) {
+                // All of it has been deleted, and the observation says so.
+                None if feedback(&task).is_some() => Ok(()),
+                current => draft.push(Step::Acknowledged(Digest::meant_by(&self.digest, current))),
+            }
         })?;
         session.print(&stored)
     }
+}
+
+fn feedback(task: &Task) -> Option<Digest> {
+    task.record.pull_request.as_ref()?.seen.as_ref()?.feedback.clone()
 }

@@ -121,3 +121,17 @@ fn a_merge_by_someone_else_does_not_bury_the_feedback() {
     alice.ok(&ack_in_brief(&alice));
     alice.ok("run fix --once");
 }
+
+#[test]
+fn feedback_that_is_deleted_after_the_merge_does_not_strand_the_task() {
+    let world = World::new();
+    let (hub, alice, _, head) = opened(&world, "");
+    approve(&hub, &head);
+    hub.comment(READER, 1, "Spam.");
+    hub.forge(OWNER).merge(1, oid(&head), Method::Merge).unwrap();
+    let task = waits(&alice).is("accept");
+
+    hub.state().lists.remove("issues/1/comments");
+    alice.ok(&ack(&task));
+    alice.ok("run fix --once");
+}

@@ -233,10 +233,12 @@ fn edited(mut contract: Contract, edits: &[Edit]) -> Contract {
     contract
 }
 
+/// Two contracts with a common start, so that the second often lacks something that the first has.
 fn revisions() -> impl Strategy<Value = (Contract, Contract)> {
-    (prop::collection::vec(edit(), 0..5), prop::collection::vec(edit(), 1..3)).prop_map(|(first, then)| {
-        let old = edited(Contract::new("t".parse().unwrap(), "o".into(), "main".parse().unwrap()), &first);
-        (old.clone(), edited(old, &then))
+    let edits = |count| prop::collection::vec(edit(), count);
+    (edits(0..3), edits(0..3), edits(0..3)).prop_map(|(shared, only_old, only_new)| {
+        let start = edited(Contract::new("t".parse().unwrap(), "o".into(), "main".parse().unwrap()), &shared);
+        (edited(start.clone(), &only_old), edited(start, &only_new))
     })
 }
 
@@ -254,12 +256,14 @@ fn cases() -> impl Strategy<Value = Case> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, max_global_rejects: 20_000, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 400, max_shrink_iters: 200, max_global_rejects: 20_000, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn tightening_never_accepts_what_was_refused((old, new) in revisions(), case in cases()) {
-        prop_assume!(tightens(&old, &new) && case.submit(&old).is_some());
-        prop_assert!(case.accepts(&old) || !case.accepts(&new));
+    fn tightening_never_accepts_what_was_refused((old, new) in revisions(), cases in prop::collection::vec(cases(), 3)) {
+        prop_assume!(old != new && tightens(&old, &new) && cases[0].submit(&old).is_some());
+        for case in cases {
+            prop_assert!(!case.accepts(&new) || case.accepts(&old));
+        }
     }
 
     /// Evidence that was gathered under the old contract must not carry the task past the new one.

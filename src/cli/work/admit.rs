@@ -54,6 +54,7 @@ impl Args {
         let store = &session.store;
         let adopt = self.adopt.map(|branch| Adoption::of(store, branch)).transpose()?;
         let contract = freeze(store, file, id, adopt.as_ref())?;
+        terms::remark(ui, store, &contract)?;
         let start = match adopt {
             Some(adopted) => Start::Adopt { head: adopted.head(store, ui)?, branch: adopted.branch },
             None if self.queue => Start::Queue,
@@ -90,12 +91,7 @@ fn freeze(store: &Store, file: ContractFile, id: TaskId, adopt: Option<&Adoption
     store.refresh_with(scope, &branches)?;
     let base = named.map_or_else(|| store.default_base(), Ok)?;
     let tip = store.tip(&base)?;
-    let pinned = file.base_commit.as_deref().map(|commit| store.repo().resolve(commit)).transpose()?;
-    if let Some(commit) = pinned
-        && !store.facts.contains(tip, commit)?
-    {
-        return Err(Code::UnknownCommit.error(format!("the commit {} is not on {base}", commit.short())));
-    }
+    let pinned = terms::base_commit(store, &file, &base, tip)?;
     let (contract, problems) = file.freeze(id, base, pinned, &terms::sources_at(store, pinned.unwrap_or(tip)))?;
     terms::require_sound(store, &contract, problems).map(|()| contract)
 }

@@ -79,7 +79,6 @@ impl Terms {
             Some(path) => match read_input(path)? {
                 bytes if workflow::looks_like(&bytes) => {
                     let import = workflow::import(&bytes)?;
-                    import.not_carried.iter().for_each(|what| ui.note(format!("not carried over: {what}")));
                     import.file
                 }
                 bytes => ContractFile::parse(&bytes, &name_of(path))?,

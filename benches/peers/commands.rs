@@ -12,7 +12,11 @@ const STEPS: &[(&str, &str, &str)] = &[
     ("brief", "", "git progression brief ID"),
     ("revise", "", "git progression revise ID --accept More"),
     ("check", "", "git progression check ID"),
-    ("submit", "cd $PWD.progression/ID; echo ID >src/ID; git add .; git commit -qm Change", "git progression submit ID"),
+    (
+        "submit",
+        "cd $PWD.progression/ID; echo ID >src/ID; git add .; git commit -qm Change",
+        "git progression submit ID",
+    ),
     ("status", "", "git progression status ID"),
     ("log", "", "git progression log ID"),
     ("diff", "", "git progression diff ID"),
@@ -42,7 +46,8 @@ fn column(repo: &Repo, tag: &str, rounds: usize) -> Vec<String> {
             }
             let mut command = (*command).to_owned();
             if command.contains("DIGEST") {
-                let task: serde_json::Value = serde_json::from_str(&repo.sh(&fill("git progression status ID-q --json"))).expect("a task");
+                let task: serde_json::Value =
+                    serde_json::from_str(&repo.sh(&fill("git progression status ID-q --json"))).expect("a task");
                 command = command.replace("DIGEST", task["exception"]["digest"].as_str().expect("a digest"));
             }
             measure(&format!("{}{flag}", fill(&command)))
@@ -50,8 +55,12 @@ fn column(repo: &Repo, tag: &str, rounds: usize) -> Vec<String> {
         STEPS.iter().map(step).collect()
     };
     let timed = |flag: &str| -> Vec<f64> {
-        let rounds: Vec<_> = (0..rounds).map(|n| round(format!("{tag}-{}-{n}", flag.len()), flag, &|script| repo.millis(script).to_string())).collect();
-        (0..STEPS.len()).map(|step| median(rounds.iter().map(|times| times[step].parse().expect("a time")).collect())).collect()
+        let rounds: Vec<_> = (0..rounds)
+            .map(|n| round(format!("{tag}-{}-{n}", flag.len()), flag, &|script| repo.millis(script).to_string()))
+            .collect();
+        (0..STEPS.len())
+            .map(|step| median(rounds.iter().map(|times| times[step].parse().expect("a time")).collect()))
+            .collect()
     };
     let (plain, json) = (timed(""), timed(" --json"));
     let memory = round(format!("{tag}-m"), "", &|script| format!("{:.0}", repo.megabytes(script)));
@@ -60,14 +69,17 @@ fn column(repo: &Repo, tag: &str, rounds: usize) -> Vec<String> {
         let trips = Some(counts.pushes + counts.fetches).filter(|trips| *trips > 0).map(|trips| format!(" {trips}t"));
         format!("{}p {}s{}", counts.processes, counts.syncs, trips.unwrap_or_default())
     });
-    (0..STEPS.len()).map(|step| format!("{:.0}/{:.0} ms, {} MB, {}", plain[step], json[step], memory[step], counts[step])).collect()
+    (0..STEPS.len())
+        .map(|step| format!("{:.0}/{:.0} ms, {} MB, {}", plain[step], json[step], memory[step], counts[step]))
+        .collect()
 }
 
 fn table(columns: &[(String, Vec<String>)]) {
-    let cells = |of: &dyn Fn(&(String, Vec<String>)) -> &str| columns.iter().map(of).collect::<Vec<_>>().join(" | ");
-    println!("\n| Command | {} |\n|---|{}", cells(&|(title, _)| title), "---|".repeat(columns.len()));
+    let titles: Vec<_> = columns.iter().map(|(title, _)| title.as_str()).collect();
+    println!("\n| Command | {} |\n|---|{}", titles.join(" | "), "---|".repeat(columns.len()));
     for (step, (name, ..)) in STEPS.iter().enumerate() {
-        println!("| `{name}` | {} |", cells(&|(_, column)| &column[step]));
+        let cells: Vec<_> = columns.iter().map(|(_, column)| column[step].as_str()).collect();
+        println!("| `{name}` | {} |", cells.join(" | "));
     }
 }
 
@@ -97,19 +109,27 @@ pub fn shapes() {
     once(&long, "A task of 1,000 transitions", &["status long", "log long", "hold long", "audit --since HEAD"]);
 
     let wide = lab.repo("wide", 20, "", crate::lab::UNREVIEWED);
-    wide.write("../wide.toml", &(0..1000).map(|n| format!("[[criteria]]\ntext = 'Criterion {n}'\nchecks = ['gate']\n")).collect::<String>());
+    wide.write(
+        "../wide.toml",
+        &(0..1000).map(|n| format!("[[criteria]]\ntext = 'Criterion {n}'\nchecks = ['gate']\n")).collect::<String>(),
+    );
     wide.sh("git progression admit wide -m Wide --from ../wide.toml; cd $PWD.progression/wide; mkdir new; cd new; seq 5000 | xargs touch; git add .; git commit -qm Wide");
     once(&wide, "1,000 criteria and 5,000 new files", &["submit wide", "status wide", "diff wide", "run wide"]);
 
     let finished = lab.repo("finished", 20, "", crate::lab::UNREVIEWED);
     finished.add_remote();
     let own = ["git status", "git fetch", "git push -q origin HEAD:refs/heads/b$N"];
-    let times = || crate::lab::medians(21, own.map(|script| (&finished, script))).map(|millis| format!("{millis:.1}")).join(", ");
+    let times = || {
+        crate::lab::medians(21, own.map(|script| (&finished, script))).map(|millis| format!("{millis:.1}")).join(", ")
+    };
     finished.sh(&our_cycle());
     let before = times();
     finished.repeat(5000, "git progression admit a$N -m Gone --queue; git progression abandon a$N");
     finished.settle();
-    println!("- `git status`, `git fetch` and `git push`: {before} ms with one finished task, {} ms with 5,000", times());
+    println!(
+        "- `git status`, `git fetch` and `git push`: {before} ms with one finished task, {} ms with 5,000",
+        times()
+    );
 }
 
 pub fn scale() {

@@ -59,10 +59,11 @@ const EXAMPLES: &[(&str, &[&str])] = &[
 const SOURCED: &[&str] = &["shell-init", "completions"];
 
 pub fn explained(root: Command) -> Command {
-    let mut listing = String::new();
+    let (mut listing, mut built) = (String::new(), root.clone());
+    built.build();
     for (title, names) in GROUPS {
         _ = writeln!(listing, "{BOLD}{title}:{BOLD:#}");
-        for command in names.iter().filter_map(|name| root.find_subcommand(name)) {
+        for command in names.iter().filter_map(|name| built.find_subcommand(name)) {
             let about = wrap(&command.get_about().unwrap_or_default().to_string(), 64).join(&format!("\n{:16}", ""));
             _ = writeln!(listing, "  {BOLD}{:<13}{BOLD:#} {about}", command.get_name());
         }

@@ -29,7 +29,7 @@ pub fn task(ui: &Ui, named: Option<TaskId>) -> Result<(Store, Stored)> {
     if let Some(stored) = store.find(&id)? {
         return Ok((store, stored));
     }
-    fetch(ui, &store, Scope::Task { id: &id, base: None })?;
+    fetch(ui, &store, Scope::Task(&id))?;
     let stored = store.load(&id)?;
     Ok((store, stored))
 }

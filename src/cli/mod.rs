@@ -62,7 +62,9 @@ struct Flags {
     color: ColorChoice,
 }
 
+// Only the command that is run pays for defining its flags.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     #[command(flatten)]
     Work(work::Command),
@@ -124,7 +126,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Every command and flag. The help, the man pages and the completions all come from it.
+/// Every command and flag. The help, the man pages and the completions all come from it, once it is built.
 pub fn definition() -> clap::Command {
     help::explained(Cli::command())
 }

@@ -70,7 +70,7 @@ pub(super) fn perform(scene: &Scene<'_>, intent: &Intent, proposal: &Proposal) -
 
 pub(super) fn read_back(scene: &Scene<'_>, proposal: &Proposal) -> Attempt<ReadBack> {
     let (store, task) = (scene.store, scene.task);
-    store.refresh(Scope::Task { id: task.id(), base: None })?;
+    store.refresh(Scope::Task(task.id()))?;
     if store.remote()?.is_none() {
         Mover::new(store, &task.contract.base)?;
     }

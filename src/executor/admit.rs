@@ -100,7 +100,7 @@ pub fn dependency_problems(store: &Store, contract: &Contract) -> Result<Vec<Str
             continue;
         }
         if store.find(&id)?.is_none() {
-            store.refresh(Scope::Task { id: &id, base: None })?;
+            store.refresh(Scope::Task(&id))?;
         }
         match store.find(&id)? {
             None => problems.push(format!("it depends on {id}, and there is no such task")),

@@ -170,11 +170,11 @@ fn pushed_work(store: &Store, task: &Task) -> Result<Option<Oid>> {
 
 /// Fetches a task, and while it is queued those that it depends on.
 pub fn refresh(store: &Store, id: &TaskId) -> Result<()> {
-    store.refresh(Scope::Task { id, base: None })?;
+    store.refresh(Scope::Task(id))?;
     let task = store.load(id)?.task;
     for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
         if store.find(id)?.is_none_or(|other| other.task.record.landed.is_none()) {
-            store.refresh(Scope::Task { id, base: None })?;
+            store.refresh(Scope::Task(id))?;
         }
     }
     Ok(())

@@ -223,7 +223,7 @@ impl Drive<'_> {
         fault::point(&format!("after-{}", intent.effect.name()));
         // Meanwhile the base may have moved, or someone may have put a hold on all tasks.
         if takes_time && self.goal == Goal::Finish && !interrupt::requested() {
-            self.store.refresh(Scope::Task { id: self.id, base: None })?;
+            self.store.refresh(Scope::Task(self.id))?;
         }
         Ok(outcome)
     }

@@ -52,7 +52,7 @@ impl Repo {
         // `git -c KEY=VALUE progression` arrives here, quoted as for a shell.
         let passed = std::env::var("GIT_CONFIG_PARAMETERS").ok().and_then(|all| shlex::split(&all));
         // A long run sees a new pack with each fetch.
-        let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 2.0, minimum: 256 };
+        let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 2.0, minimum: 128 };
         let basics = |options: gix::open::Options| {
             options.config_overrides(["core.useReplaceRefs=false"]).object_store_slots(slots)
         };

@@ -62,7 +62,7 @@ pub struct NewCommit<'a> {
 
 impl Repo {
     fn object(&self, id: Oid, kind: Kind) -> Result<gix::Object<'_>> {
-        self.fetch_if_promised(id);
+        self.make_available(id)?;
         let object = self.gix.find_object(id.0).map_err(|cause| unreadable(id, &cause))?;
         if object.kind != kind {
             return Err(Code::Git.error(format!("object {id} is a {}, not a {kind}", object.kind)));
@@ -71,19 +71,24 @@ impl Repo {
     }
 
     /// In a partial clone, git fetches a missing object when asked for it. gix does not.
-    fn fetch_if_promised(&self, id: Oid) {
+    fn make_available(&self, id: Oid) -> Result<()> {
+        // A record can name any id, and gix panics at one of another hash.
+        if id.0.kind() != self.gix.object_hash() {
+            return Err(Code::Git.error(format!("object {id} cannot be read: the repository uses another hash")));
+        }
         if self.partial && !self.has_object(id) {
             _ = self.git(["cat-file", "-e", &id.to_string()]).run();
         }
+        Ok(())
     }
 
     pub fn has_object(&self, id: Oid) -> bool {
-        self.gix.has_object(id.0)
+        id.0.kind() == self.gix.object_hash() && self.gix.has_object(id.0)
     }
 
     /// `None` if it has more than `most` bytes, which are then not read.
     pub fn blob(&self, id: Oid, most: usize) -> Result<Option<Vec<u8>>> {
-        self.fetch_if_promised(id);
+        self.make_available(id)?;
         let header = self.gix.find_header(id.0).map_err(|cause| unreadable(id, &cause))?;
         if header.size() > most as u64 {
             return Ok(None);

@@ -20,11 +20,13 @@ impl Repo {
         if self.reftable {
             return self.read_ref_surely(name);
         }
-        let found = self.gix.refs.try_find(name).map_err(failed)?.filter(|found| found.name.as_bstr() == name);
-        match found.and_then(|found| found.target.try_id().map(|id| Oid(id.to_owned()))) {
-            // gix takes a malformed ref for an absent one.
-            None if self.common_dir.join(name).is_file() => self.read_ref_surely(name),
-            found => Ok(found),
+        match std::fs::read_to_string(self.common_dir.join(name)) {
+            // A file that is no plain id is symbolic or malformed, and git tells which.
+            Ok(text) => text.trim_end().parse().map(Some).or_else(|_| self.read_ref_surely(name)),
+            Err(_) => {
+                let Some(packed) = self.gix.refs.cached_packed_buffer().map_err(failed)? else { return Ok(None) };
+                Ok(packed.try_find(name).map_err(failed)?.map(|found| Oid(found.target())))
+            }
         }
     }
 

@@ -102,7 +102,10 @@ impl Repo {
                     "when no git is running: rm {}",
                     shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()
                 )),
-            None => Code::Git.error("git could not write a ref").facts(said.lines()),
+            None => Code::Git
+                .error("git could not write a ref")
+                .facts(said.lines())
+                .next("see that the disk has room and can be written, then try again"),
         }
     }
 

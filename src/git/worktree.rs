@@ -107,7 +107,7 @@ impl Worktree<'_> {
     }
 
     pub fn unlock(&self) -> Result<()> {
-        self.registration().map_or(Ok(()), |folder| disk::remove_all(&folder.join("locked")))
+        self.registration().map_or(Ok(()), |folder| disk::remove_all(folder.join("locked")))
     }
 
     /// Removes the registrations of this path, and those that carry `mark`. No file in the worktree is touched.
@@ -132,8 +132,8 @@ impl Worktree<'_> {
         stand_in.add(&["--no-checkout", branch.as_str()], mark)?;
         let link = self.path.join(".git");
         let folder = stand_in.registration().ok_or_else(|| Code::Git.error("git did not register the worktree"))?;
-        disk::write_atomic(&link, &[b"gitdir: ", folder.as_os_str().as_bytes(), b"\n"].concat())?;
-        disk::write_atomic(&folder.join("gitdir"), &[link.as_os_str().as_bytes(), b"\n"].concat())?;
+        disk::write_atomic(&link, [b"gitdir: ", folder.as_os_str().as_bytes(), b"\n"].concat())?;
+        disk::write_atomic(folder.join("gitdir"), [link.as_os_str().as_bytes(), b"\n"].concat())?;
         disk::remove_all(&beside)?;
         self.git(["read-tree", "HEAD"])?.run().map(drop)
     }

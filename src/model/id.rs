@@ -128,7 +128,7 @@ impl FromStr for Branch {
 }
 
 fn is_branch(name: &str) -> bool {
-    gix_validate::reference::name(format!("refs/heads/{name}").as_str().into()).is_ok()
+    gix_validate::reference::name_partial(name.into()).is_ok()
 }
 
 validated_text! {

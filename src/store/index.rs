@@ -1,6 +1,6 @@
 //! Lists tasks, with a cache that can be deleted without changing any answer.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -83,13 +83,25 @@ impl Store {
         if archived {
             heads.extend(self.archived()?.into_iter().map(|(id, head)| (id.to_string(), Some(head))));
         }
-        let path = self.repo().state_dir().join(if archived { "list-all.cache" } else { "list.cache" });
-        let cached = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Vec<Summary>>(&bytes).ok());
-        let mut cached: HashMap<_, _> = cached.into_iter().flatten().map(|summary| (summary.head, summary)).collect();
-        let mut listing = Listing::default();
+        // The encoding does not describe itself, so each release has a cache of its own.
+        let name = format!("list-{}-{}.cache", env!("CARGO_PKG_VERSION"), if archived { "all" } else { "open" });
+        let path = self.repo().state_dir().join(name);
+        let bytes = std::fs::read(&path).unwrap_or_default();
+        let mut rest = bytes.as_slice();
+        let next = || {
+            postcard::take_from_bytes::<Summary>(rest).ok().map(|(summary, after)| {
+                rest = after;
+                summary
+            })
+        };
+        // Both are in the order of their ids.
+        let mut cached = std::iter::from_fn(next).peekable();
+        let mut listing = Listing { tasks: Vec::with_capacity(heads.len()), unreadable: Vec::new() };
         let mut missed = 0;
         for (name, head) in heads {
-            let hit = head.and_then(|head| cached.remove(&head)).filter(|summary| summary.id.as_str() == name);
+            while cached.next_if(|gone| *gone.id.as_str() < *name).is_some() {}
+            let hit =
+                cached.next_if(|summary| summary.id.as_str() == name).filter(|summary| Some(summary.head) == head);
             missed += usize::from(hit.is_none());
             match hit.map_or_else(|| self.summarise(&name, head), Ok) {
                 Ok(summary) => listing.tasks.push(summary),
@@ -97,8 +109,9 @@ impl Store {
             }
         }
         // Reading a few tasks again costs less than writing the whole cache.
-        if missed > 16 + listing.tasks.len() / 200 && disk::private_dir(&self.repo().state_dir()).is_ok() {
-            _ = disk::write_atomic(&path, &serde_json::to_vec(&listing.tasks).expect("our types have string keys"));
+        if missed > 16 + listing.tasks.len() / 500 && disk::private_dir(self.repo().state_dir()).is_ok() {
+            let fresh = listing.tasks.iter().try_fold(Vec::new(), |fresh, summary| postcard::to_extend(summary, fresh));
+            _ = fresh.map(|fresh| disk::write_atomic(&path, fresh));
         }
         Ok(listing)
     }

@@ -121,7 +121,7 @@ impl Push<'_> {
     fn read_back(&self) -> Result<()> {
         let task = &self.stored.task;
         let branches: [Branch; 2] = [task.contract.base.clone(), task.shared_branch()];
-        self.store.refresh_with(Scope::Task { id: task.id(), base: None }, &branches).map(drop)
+        self.store.refresh_with(Scope::Task(task.id()), &branches).map(drop)
     }
 
     fn has_arrived(&self) -> Result<bool> {

@@ -41,7 +41,7 @@ impl Store {
         let named_public = PublicKey::from_openssh(text.trim()).ok();
         let private = match named_public {
             Some(_) => PrivateKey::read_openssh_file(&path.with_extension("")).ok(),
-            None => PrivateKey::from_openssh(&text).ok(),
+            None => PrivateKey::from_openssh(text.trim()).ok(),
         };
         let public = named_public.or_else(|| Some(private.as_ref()?.public_key().clone()));
         let public = public.ok_or_else(|| unusable(format!("{} is not an SSH key", path.display())))?;

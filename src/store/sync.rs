@@ -11,18 +11,14 @@ use crate::rules::Facts;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Scope<'a> {
-    /// `base` is for a task that this clone does not have yet.
-    Task {
-        id: &'a TaskId,
-        base: Option<&'a Branch>,
-    },
+    Task(&'a TaskId),
     All,
 }
 
 impl Scope<'_> {
     /// Whether work in this scope cannot go on. One task's trouble never stops the others.
     fn is_stopped_by(self, trouble: &Trouble) -> bool {
-        trouble.task.as_ref().is_none_or(|task| matches!(self, Self::Task { id, .. } if id == task))
+        trouble.task.as_ref().is_none_or(|task| matches!(self, Self::Task(id) if id == task))
     }
 }
 
@@ -84,7 +80,7 @@ impl Store {
         let ours = self.heads(scope, TASK_REFS)?;
         let (control, archive) = (self.repo().read_ref(CONTROL_REF)?, self.repo().read_ref(ARCHIVE_REF)?);
 
-        let tasks = if let Scope::Task { id, .. } = scope { id.as_str() } else { "" };
+        let tasks = if let Scope::Task(id) = scope { id.as_str() } else { "" };
         let state = [&format!("tasks/{tasks}"), "control", "archive"]
             .map(|name| format!("{}/{name}*:{FETCHED}/{name}*", remote.prefix));
         self.repo().fetch(&remote.name, &[state.to_vec(), self.branch_refspecs(branches)].concat())?;
@@ -107,10 +103,10 @@ impl Store {
     fn branches_of(&self, scope: Scope<'_>) -> Result<BTreeSet<Branch>> {
         let mut branches = BTreeSet::from([self.default_branch()?.clone()]);
         match scope {
-            Scope::Task { id, base } => {
+            Scope::Task(id) => {
                 let known = self.find(id).ok().flatten().map(|stored| stored.task);
                 branches.extend(known.into_iter().flat_map(|task| [task.shared_branch(), task.contract.base]));
-                branches.extend(base.cloned().into_iter().chain([Branch::of_task(id, None)]));
+                branches.insert(Branch::of_task(id, None));
             }
             Scope::All => {
                 let open = self.list(false)?.tasks.into_iter().filter(|task| !task.phase.has_ended());
@@ -122,7 +118,7 @@ impl Store {
 
     fn heads(&self, scope: Scope<'_>, folder: &str) -> Result<BTreeMap<TaskId, Oid>> {
         Ok(match scope {
-            Scope::Task { id, .. } => {
+            Scope::Task(id) => {
                 self.repo().read_ref(&format!("{folder}{id}"))?.map(|head| (id.clone(), head)).into_iter().collect()
             }
             Scope::All => self

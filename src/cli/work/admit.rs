@@ -39,7 +39,7 @@ impl Args {
             return Ok(Exit::Done);
         }
         let from_file = self.terms.from.is_some();
-        let file = self.terms.read(ui)?;
+        let file = self.terms.read()?;
         let id = self.id.or(file.id.clone()).filter(|_| from_file || file.objective.is_some());
         let id = id.ok_or_else(|| {
             Code::Usage
@@ -86,7 +86,7 @@ fn freeze(store: &Store, file: ContractFile, id: TaskId, adopt: Option<&Adoption
     store.require_sharing_as_meant()?;
     let named: Option<Branch> = file.base.as_deref().map(str::parse).transpose()?;
     // An adoption inherits from any task whose candidate it contains.
-    let scope = if adopt.is_some() { Scope::All } else { Scope::Task { id: &id, base: None } };
+    let scope = if adopt.is_some() { Scope::All } else { Scope::Task(&id) };
     let branches: Vec<_> = named.iter().chain(adopt.map(|adopted| &adopted.branch)).cloned().collect();
     store.refresh_with(scope, &branches)?;
     let base = named.map_or_else(|| store.default_base(), Ok)?;

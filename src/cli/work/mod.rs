@@ -27,6 +27,7 @@ use super::{Exit, Ui};
 use crate::model::Result;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     Admit(Box<admit::Args>),
     Claim(claim::Args),
@@ -46,6 +47,7 @@ pub enum Command {
     Abandon(abandon::Args),
     Handoff(handoff::Args),
     Gc(gc::Args),
+    #[command(name = crate::executor::upkeep::COMMAND, hide = true)]
     Upkeep(upkeep::Args),
 }
 

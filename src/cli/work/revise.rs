@@ -15,7 +15,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self, ui: &Ui) -> Result<Exit> {
         let replaces = self.terms.from.is_some();
-        let file = self.terms.read(ui)?;
+        let file = self.terms.read()?;
         let (session, id) = Session::on_task(ui, self.id.or(file.id.clone()), Trust::default())?;
         let store = &session.store;
         let stored = session.record(&id, &|draft| {

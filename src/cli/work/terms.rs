@@ -73,14 +73,11 @@ fn dollars(text: &str) -> std::result::Result<Usd, String> {
 
 impl Terms {
     /// The file, if there is one, with the flags added.
-    pub fn read(self, ui: &Ui) -> Result<ContractFile> {
+    pub fn read(self) -> Result<ContractFile> {
         let mut file = match &self.from {
             None => ContractFile::default(),
             Some(path) => match read_input(path)? {
-                bytes if workflow::looks_like(&bytes) => {
-                    let import = workflow::import(&bytes)?;
-                    import.file
-                }
+                bytes if workflow::looks_like(&bytes) => workflow::import(&bytes)?.file,
                 bytes => ContractFile::parse(&bytes, &name_of(path))?,
             },
         };

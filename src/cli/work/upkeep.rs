@@ -5,7 +5,7 @@ use crate::model::Result;
 
 /// Archive old tasks and pack the repository, as other commands do now and then in the background
 #[derive(clap::Args)]
-#[command(name = upkeep::COMMAND, hide = true)]
+
 pub struct Args {}
 
 impl Args {

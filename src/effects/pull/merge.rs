@@ -65,7 +65,7 @@ fn outcome(scene: &Scene<'_>, forge: &dyn Forge, proposal: &Proposal) -> Attempt
 /// Whether, on the remote, the intent stands, nothing is held and the base is at the tested tip.
 fn is_still_wanted(scene: &Scene<'_>, proposal: &Proposal) -> Result<bool> {
     let (store, id) = (scene.store, scene.task.id());
-    store.refresh(Scope::Task { id, base: None })?;
+    store.refresh(Scope::Task(id))?;
     let now = store.draft(&store.load(id)?)?;
     Ok(now.task().intent == scene.task.intent && now.hold_on_all.is_none() && now.judge.seat.tip == proposal.tip)
 }

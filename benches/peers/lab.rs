@@ -32,7 +32,9 @@ impl Lab {
             repo.write(&format!("src/{}/{n}.txt", n / 100), &format!("file {n}\n").repeat(20));
         }
         repo.write(".progression.toml", policy);
-        repo.sh(&format!("git init -q -b main {init_flags}; {IDENTITY}; git add .; git -c gc.auto=0 commit -qm Start; git gc -q"));
+        repo.sh(&format!(
+            "git init -q -b main {init_flags}; {IDENTITY}; git add .; git -c gc.auto=0 commit -qm Start; git gc -q"
+        ));
         repo
     }
 
@@ -58,7 +60,9 @@ fn fresh() -> usize {
 impl Repo {
     pub fn write(&self, path: &str, text: &str) {
         let path = self.dir.join(path);
-        std::fs::create_dir_all(path.parent().expect("a folder")).and_then(|()| std::fs::write(path, text)).expect("a scratch file");
+        std::fs::create_dir_all(path.parent().expect("a folder"))
+            .and_then(|()| std::fs::write(path, text))
+            .expect("a scratch file");
     }
 
     pub fn add_remote(&self) -> Repo {
@@ -72,7 +76,8 @@ impl Repo {
         let plain = !script.contains(['$', ';', '|', '&', '>', '\'']);
         let words: Vec<_> = if plain { script.split(' ').collect() } else { vec!["sh", "-ec", &script] };
         let words = [prefix, &words].concat();
-        let ours = Path::new(env!("CARGO_BIN_EXE_git-progression")).parent().expect("a folder");
+        let binary = std::env::var("BENCH_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_git-progression").to_owned());
+        let ours = Path::new(&binary).parent().expect("a folder");
         let path = format!("{}:{}", ours.display(), std::env::var("PATH").expect("a PATH"));
         let mut command = Command::new(find(&path, words[0]));
         command.args(&words[1..]).current_dir(&self.dir).stdin(Stdio::null()).env_clear();
@@ -85,7 +90,8 @@ impl Repo {
         let began = Instant::now();
         let output = command.output().expect("the command starts");
         let millis = began.elapsed().as_secs_f64() * 1e3;
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         assert!(output.status.success(), "{script}: {}\n{stdout}{stderr}", output.status);
         (stdout, millis)
     }
@@ -115,24 +121,45 @@ impl Repo {
     /// What one run spawns and syncs, by `strace`.
     pub fn counts(&self, script: &str) -> Counts {
         let log = self.home.join("strace.log");
-        let trace = ["strace", "-f", "-qq", "-z", "-s200", "-e", "trace=execve,fsync,fdatasync", "-o", log.to_str().expect("a plain path")];
+        let trace = [
+            "strace",
+            "-f",
+            "-qq",
+            "-z",
+            "-s200",
+            "-e",
+            "trace=execve,fsync,fdatasync",
+            "-o",
+            log.to_str().expect("a plain path"),
+        ];
         self.run(&trace, script);
         let log = std::fs::read_to_string(log).expect("strace's log");
         let lines = |word: &str| log.lines().filter(|line| line.contains(word)).count();
-        Counts { processes: lines("execve("), syncs: lines("sync("), pushes: lines("\"push\""), fetches: lines("\"fetch\"") }
+        Counts {
+            processes: lines("execve("),
+            syncs: lines("sync("),
+            pushes: lines("\"push\""),
+            fetches: lines("\"fetch\""),
+        }
     }
 
     /// The peak memory of the largest process, in MB.
     pub fn megabytes(&self, script: &str) -> f64 {
         let log = self.home.join("time.log");
         self.run(&["time", "-f", "%M", "-o", log.to_str().expect("a plain path")], script);
-        std::fs::read_to_string(log).ok().and_then(|kilobytes| kilobytes.trim().parse::<f64>().ok()).expect("time's log") / 1024.0
+        std::fs::read_to_string(log)
+            .ok()
+            .and_then(|kilobytes| kilobytes.trim().parse::<f64>().ok())
+            .expect("time's log")
+            / 1024.0
     }
 }
 
 fn find(path: &str, program: &str) -> PathBuf {
     let mut places = std::env::split_paths(path).map(|folder| folder.join(program));
-    places.find(|place| place.is_file()).unwrap_or_else(|| panic!("{program} is not on the PATH: see docs/performance.md"))
+    places
+        .find(|place| place.is_file())
+        .unwrap_or_else(|| panic!("{program} is not on the PATH: see docs/performance.md"))
 }
 
 pub struct Counts {

@@ -205,17 +205,12 @@ fn work(scene: &Scene<'_>, dispatch: &Uid, role: &Role, exit: &Exit, ending: End
 
 fn implemented(scene: &Scene<'_>, dispatch: &Uid, report: Option<WorkReport>) -> Attempt<Work> {
     let (status, summary) = report.map_or((WorkStatus::Done, String::new()), |report| (report.status, report.summary));
-    let worktree = worktree::ensure(scene)?;
-    let unresolved = worktree.unresolved()?;
-    let head = if status != WorkStatus::Done && !unresolved.is_empty() {
-        worktree.head()?
-    } else if unresolved.is_empty() {
-        worktree::commit_all(scene, &author(dispatch), &text::one_line(&scene.task.contract.objective, 200))?
-    } else {
-        return Err(Fault::WorkerFailed
-            .with(unresolved.iter().map(|path| format!("{} still has conflict markers", path.display())))
-            .into());
-    };
+    let unresolved = worktree::ensure(scene)?.unresolved()?;
+    if status == WorkStatus::Done && !unresolved.is_empty() {
+        let facts = unresolved.iter().map(|path| format!("{} still has conflict markers", path.display()));
+        return Err(Fault::WorkerFailed.with(facts).into());
+    }
+    let head = worktree::commit_all(scene, &author(dispatch), &text::one_line(&scene.task.contract.objective, 200))?;
     fault::point("worker-committed");
     Ok(Work::Implemented { head, status, summary: summary.chars().take(4000).collect() })
 }

@@ -41,6 +41,8 @@ pub fn propose(store: &Store, judge: &Judge<'_>, task: &Task, tip: Oid) -> Resul
         message.extend(authors.iter().skip(1).map(trailer));
     }
     let commit = store.write_commit(tree, &parents, authors.first(), &message, judge.seat.actor.signer.is_some())?;
+    // Git has written the merged trees, and synced none of their folders.
+    store.repo().sync_with_next_swap(&[tip, candidate], commit)?;
     // In a train, another thread's swap may be the first to name it.
     store.repo().sync_objects()?;
     Ok(Landing::Clean(Proposal { candidate, tip, commit, tree }))

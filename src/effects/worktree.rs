@@ -111,10 +111,12 @@ fn finish_checkout(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<()> {
     worktree.restore_missing()
 }
 
-/// Commits what is uncommitted in the worktree, and gives its HEAD.
+/// Commits what is uncommitted in the worktree, and gives its HEAD. Conflict markers are never committed.
 pub fn commit_all(scene: &Scene<'_>, author: &crate::git::Identity, message: &str) -> Result<Oid> {
     let worktree = ensure(scene)?;
-    worktree.commit_all(author, message, &ours_in(scene, &worktree)?)?;
+    if worktree.unresolved()?.is_empty() {
+        worktree.commit_all(author, message, &ours_in(scene, &worktree)?)?;
+    }
     worktree.head()
 }
 

@@ -36,6 +36,18 @@ pub fn version() -> Result<String> {
     Git::anywhere().args(["version"]).line()
 }
 
+/// The lock file that git says it could not create.
+pub(super) fn lock_named_in(said: &str) -> Option<&Path> {
+    said.split('\'').find(|part| part.ends_with(".lock") && said.contains("File exists")).map(Path::new)
+}
+
+pub(super) fn locked(file: &Path) -> Error {
+    Code::RefLocked
+        .error(format!("{} is in git's way", file.display()))
+        .fact("another git is still writing, or one died and left the file")
+        .next(format!("when no git is running: rm {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()))
+}
+
 pub(super) struct Git {
     command: Command,
     /// How many arguments come before the caller's.
@@ -148,9 +160,8 @@ impl Git {
         let described = self.describe();
         let verb = described.split(' ').find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
         let said = String::from_utf8_lossy(stderr);
-        Code::Git
-            .error(format!("git {verb} failed"))
-            .facts(said.lines().map(str::trim_end).filter(|line| !line.is_empty()))
+        let error = lock_named_in(&said).map_or_else(|| Code::Git.error(format!("git {verb} failed")), locked);
+        error.facts(said.lines().map(str::trim_end).filter(|line| !line.is_empty()))
     }
 
     pub fn pipe(mut self, stderr: Stdio) -> Result<Pipe> {

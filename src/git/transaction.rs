@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use super::command::Pipe;
+use super::command::{Pipe, lock_named_in, locked};
 use super::{Repo, Update};
 use crate::model::{AtPath, Code, Error, Result};
 use crate::process::{self, Lock, disk};
@@ -92,16 +92,9 @@ impl Repo {
     }
 
     fn refusal(&self, said: &str) -> Error {
-        let quoted = said.split('\'').find(|part| part.ends_with(".lock") && said.contains("File exists"));
         let table = self.common_dir.join("reftable/tables.list.lock");
-        match quoted.map(PathBuf::from).or(table.exists().then_some(table)) {
-            Some(file) => Code::RefLocked
-                .error(format!("{} is in the way of a ref", file.display()))
-                .fact("another git is still writing, or one died and left the file")
-                .next(format!(
-                    "when no git is running: rm {}",
-                    shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()
-                )),
+        match lock_named_in(said).or(table.exists().then_some(&table)) {
+            Some(file) => locked(file),
             None => Code::Git
                 .error("git could not write a ref")
                 .facts(said.lines())

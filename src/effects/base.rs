@@ -51,6 +51,9 @@ impl<'a> Mover<'a> {
         swap: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<bool>,
     ) -> Attempt<bool> {
         let repo = self.store.repo();
+        if repo.is_rebasing(self.branch) {
+            return Err(Fault::BaseCheckout.with([format!("{} is being rebased", self.branch)]).into());
+        }
         let refused = Cell::new(false);
         let carry = || {
             for (done, path) in repo.checkouts_of(self.branch)?.into_iter().enumerate() {
@@ -77,11 +80,18 @@ impl<'a> Mover<'a> {
     }
 }
 
+/// Only the files that are in the way go into the record. Whatever else git said may name this
+/// machine's paths, or be a filter's output.
 fn obstructed(error: Error) -> super::Halt {
-    if error.code != Code::Git {
-        return error.into();
+    let in_the_way = |fact: &&String| {
+        ["not uptodate", "would be", "would lose", "resolve your current index"]
+            .iter()
+            .any(|words| fact.contains(words))
+    };
+    match error.facts.iter().filter(in_the_way).collect::<Vec<_>>() {
+        files if files.is_empty() || error.code != Code::Git => error.into(),
+        files => Fault::BaseCheckout.with(files).into(),
     }
-    Fault::BaseCheckout.with(if error.facts.is_empty() { vec![error.message] } else { error.facts }).into()
 }
 
 /// Fast-forwards the local base to the remote's. False if it has commits of its own.

@@ -31,7 +31,13 @@ pub fn write(store: &Store, judge: &Judge<'_>, task: &Task, role: &Role) -> Resu
         _ => {
             let standing = task.record.verdicts.get(role).map(|verdict| verdict.report.objections());
             section("What this role objected to last time", quoted(standing.unwrap_or_default()));
-            let summary = task.record.candidate.iter().map(|candidate| candidate.summary.clone());
+            let summary = task.record.candidate.iter().map(|candidate| {
+                format!(
+                    "{}{}",
+                    if candidate.disputes { "The implementer disputes the last finding: " } else { "" },
+                    candidate.summary
+                )
+            });
             section("What the implementer says (a claim, not evidence)", quoted(summary.collect()));
             section("How to answer", verifier_steps(store, judge, task, role)?);
         }

@@ -86,6 +86,9 @@ fn inspect(scene: &Scene<'_>, worktree: &Worktree<'_>, head: Oid, begun: bool) -
     if let Some(reason) = worktree.lock_reason() {
         return blocked([format!("someone has locked the worktree: {reason}")]);
     }
+    if worktree.is_mid_operation() {
+        return blocked(["a rebase, merge or cherry-pick is under way in the worktree"]);
+    }
     let tip = worktree.head()?;
     if !is_kept(scene, tip, head)? {
         return blocked([format!("the worktree's HEAD is at {}, which was not submitted", tip.short())]);

@@ -26,7 +26,7 @@ fn job(scene: &Scene<'_>) -> Job {
     Job::at(scene.dir.join("worker"))
 }
 
-fn author(dispatch: &Uid) -> Identity {
+pub fn author(dispatch: &Uid) -> Identity {
     Identity { name: "Implement worker".to_owned(), email: Person::of_dispatch(dispatch).email }
 }
 
@@ -78,6 +78,13 @@ fn implementer_site(scene: &Scene<'_>) -> Attempt<Site> {
     }
     let worktree = worktree::ensure(scene)?;
     let record = &scene.task.record;
+    // What has changed since the last worker ended is a person's work, and makes them a contributor.
+    if let Ok(left) = std::fs::read_to_string(left_note(scene))
+        && left != worktree::fingerprint(scene)?.as_str()
+    {
+        worktree::commit_all(scene, &scene.store.repo().identity()?, "Work between two dispatches")?;
+    }
+    disk::remove_all(left_note(scene))?;
     if let Some(work) = record.work {
         worktree.catch_up(work)?;
     }
@@ -119,7 +126,20 @@ pub fn missing_program(store: &Store, worker: &Worker, dir: &Path) -> Option<Str
     (!found).then(|| word.to_owned())
 }
 
+/// Holds the fingerprint of what the last implementer left uncommitted.
+fn left_note(scene: &Scene<'_>) -> std::path::PathBuf {
+    scene.store.worktree_link(scene.task).with_extension("left")
+}
+
 pub fn read_back(scene: &Scene<'_>, dispatch: &Uid, role: &Role) -> Attempt<ReadBack> {
+    let reading = read_job(scene, dispatch, role)?;
+    if *role == Role::Implement && matches!(reading, ReadBack::Applied(_) | ReadBack::Unknown(_)) {
+        disk::write_atomic(left_note(scene), worktree::fingerprint(scene)?.as_str())?;
+    }
+    Ok(reading)
+}
+
+fn read_job(scene: &Scene<'_>, dispatch: &Uid, role: &Role) -> Attempt<ReadBack> {
     let job = job(scene);
     let lost = |why| Ok(ReadBack::Unknown(Fault::WorkerLost.with([why])));
     match job.state()? {

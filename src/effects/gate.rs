@@ -26,21 +26,23 @@ pub fn perform(
         return Ok(Outcome::NotApplied);
     }
     let mut results = Vec::new();
-    for (cell, Finished { mut result, census, .. }) in
-        cells.iter().zip(run(scene, proposal.commit, proposal.tip, &cells)?)
+    for (at, Finished { mut result, census, .. }) in
+        run(scene, proposal.commit, proposal.tip, &cells)?.into_iter().enumerate()
     {
+        // A check may need what those before it have built, so it never runs without them.
+        let (cell, up_to) = (&cells[at], &cells[..=at]);
         if let Some(census) = census.filter(|_| result.ending == Ending::Passed) {
-            result.missing_tests = match census_of_base(scene, cell, proposal.tip)? {
+            result.missing_tests = match census_of_base(scene, up_to, proposal.tip)? {
                 Some(base) => census.missing_since(&base),
                 None => [format!("any test of {}, which timed out on {}", cell.label(), proposal.tip.short())].into(),
             };
             // When this lands, it is the next task's base.
-            remember(&census_path(scene, cell, proposal.tree), &census)?;
+            remember(&census_path(scene, up_to, proposal.tree), &census)?;
         }
         if cell.check.counterfactual && result.ending == Ending::Passed {
             (scene.say)(&format!("undoing the change, to see check {} fail", cell.label()));
-            let undone = run(scene, with_only_tests(scene, proposal, cell)?, proposal.tip, std::slice::from_ref(cell))?;
-            if let Some(other) = undone.into_iter().find(|undone| !undone.shows_a_failure()) {
+            let undone = run(scene, with_only_tests(scene, proposal, cell)?, proposal.tip, up_to)?.pop();
+            if let Some(other) = undone.filter(|undone| !undone.shows_a_failure()) {
                 result = CheckResult { ending: Ending::ProvesNothing, ..other.result };
             }
         }
@@ -106,14 +108,14 @@ fn with_only_tests(scene: &Scene<'_>, proposal: &Proposal, cell: &Cell<'_>) -> R
     scene.store.write_commit(tree, &[proposal.tip], None, "Keep only the changes to tests\n", false)
 }
 
-/// The tests that the base has. A base that gives no report has none to lose, unless it ran out of time.
-fn census_of_base(scene: &Scene<'_>, cell: &Cell<'_>, tip: Oid) -> Attempt<Option<Census>> {
-    let path = census_path(scene, cell, scene.judge.tree_of(tip)?);
+/// The tests that the last of the cells finds on the base. A base that gives no report has none to lose, unless it ran out of time.
+fn census_of_base(scene: &Scene<'_>, up_to: &[Cell<'_>], tip: Oid) -> Attempt<Option<Census>> {
+    let path = census_path(scene, up_to, scene.judge.tree_of(tip)?);
     if let Some(known) = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         return Ok(Some(known));
     }
-    (scene.say)(&format!("counting the tests of check {} on the base", cell.label()));
-    let finished = run(scene, tip, tip, std::slice::from_ref(cell))?.pop();
+    (scene.say)("counting the tests on the base");
+    let finished = run(scene, tip, tip, up_to)?.pop();
     let Some(Finished { census, .. }) = finished.filter(|base| base.result.ending != Ending::TimedOut) else {
         return Ok(None);
     };
@@ -121,8 +123,12 @@ fn census_of_base(scene: &Scene<'_>, cell: &Cell<'_>, tip: Oid) -> Attempt<Optio
     Ok(Some(census.unwrap_or_default()))
 }
 
-fn census_path(scene: &Scene<'_>, cell: &Cell<'_>, tree: Oid) -> PathBuf {
-    let key = Digest::of(&(tree, cell.digest(), scene.judge.policy.environment.digest()));
+fn census_path(scene: &Scene<'_>, up_to: &[Cell<'_>], tree: Oid) -> PathBuf {
+    let key = Digest::of(&(
+        tree,
+        up_to.iter().map(Cell::digest).collect::<Vec<_>>(),
+        scene.judge.policy.environment.digest(),
+    ));
     scene.store.repo().state_dir().join("census").join(key.as_str())
 }
 

@@ -21,7 +21,7 @@ pub mod worktree;
 
 use std::path::PathBuf;
 
-pub use dispatch::{missing_program, worker_for};
+pub use dispatch::{author as worker_identity, missing_program, worker_for};
 pub use shell::{CLONE_VARIABLE, Site};
 
 use crate::model::{Cause, Effect, Error, Intent, Outcome, Result, Task};

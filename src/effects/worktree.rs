@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::shell::Site;
 use super::{ReadBack, Scene, ports, removal};
 use crate::git::{Update, Worktree};
-use crate::model::{AtPath, Branch, Code, Oid, Outcome, Owner, Result, Task, TaskId};
+use crate::model::{AtPath, Branch, Code, Digest, Oid, Outcome, Owner, Result, Task, TaskId};
 use crate::process::{disk, fault};
 use crate::store::Store;
 
@@ -21,7 +21,7 @@ pub fn free_branch(store: &Store, id: &TaskId, generation: u32) -> Result<Branch
 
 /// What stands where a task's branch or worktree would go.
 pub fn in_the_way(store: &Store, branch: &Branch) -> Result<Option<String>> {
-    let path = store.worktrees_dir().join(branch.as_str().trim_start_matches("task/"));
+    let path = store.worktree_for(branch);
     Ok(if store.repo().read_ref(&branch.full())?.is_some() {
         Some(format!("the branch {branch}"))
     } else {
@@ -42,7 +42,13 @@ pub(super) fn locate<'a>(scene: &Scene<'a>) -> Result<(Worktree<'a>, &'a Owner)>
             .error(format!("{id} has no worktree in this clone"))
             .next(format!("git progression status {id}"))
     })?;
-    Ok((scene.store.repo().worktree(path, scene.lock), owner))
+    let worktree = scene.store.repo().worktree(path, scene.lock);
+    if worktree.is_foreign() {
+        return Err(Code::InTheWay
+            .error(format!("{} belongs to another repository, of which this may be a copy", worktree.path.display()))
+            .next(format!("git progression handoff {id}")));
+    }
+    Ok((worktree, owner))
 }
 
 pub(super) fn read_back(scene: &Scene<'_>) -> ReadBack {
@@ -81,6 +87,11 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
     let half_made = link.with_extension("making");
     disk::remove_all(&link)?;
     std::os::unix::fs::symlink(path, &link).at(&link)?;
+    // Commits on a detached HEAD are kept by nothing but the registration.
+    let tip = repo.read_ref(&owner.branch.full())?;
+    let detached =
+        worktree.head_without_folder()?.filter(|head| !tip.is_some_and(|tip| repo.contains(tip, *head) == Ok(true)));
+    let target = detached.map_or_else(|| owner.branch.to_string(), |head| head.to_string());
     worktree.unregister(&mark)?;
     if path.join(".git").is_dir() {
         return Err(Code::InTheWay.error(format!("{} is another repository", path.display())).next("move it away"));
@@ -88,9 +99,9 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
     if removal::is_hollow(path) {
         removal::prune_empty_folders(path, Some(path));
         disk::write_atomic(&half_made, "")?;
-        worktree.add(&[owner.branch.as_str()], &mark)?;
+        worktree.add(&[&target], &mark)?;
     } else {
-        worktree.add_around_files(&owner.branch, &mark)?;
+        worktree.add_around_files(&target, &mark)?;
         if half_made.exists() {
             finish_checkout(scene, &worktree)?;
         }
@@ -118,6 +129,18 @@ pub fn commit_all(scene: &Scene<'_>, author: &crate::git::Identity, message: &st
         worktree.commit_all(author, message, &ours_in(scene, &worktree)?)?;
     }
     worktree.head()
+}
+
+/// Tells one state of the uncommitted files from another.
+pub(super) fn fingerprint(scene: &Scene<'_>) -> Result<Digest> {
+    let worktree = ensure(scene)?;
+    let stamp = |path: PathBuf| {
+        (
+            worktree.path.join(&path).symlink_metadata().ok().map(|file| (file.len(), file.modified().ok())),
+            path.into_os_string(),
+        )
+    };
+    Ok(Digest::of(&uncommitted(scene, &worktree)?.into_iter().map(stamp).collect::<Vec<_>>()))
 }
 
 /// What keeps the worktree from being clean. What the environment put there does not.

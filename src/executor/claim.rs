@@ -2,7 +2,7 @@
 
 use super::{Executor, Goal};
 use crate::effects::{self, worktree};
-use crate::model::{Code, Oid, Phase, Result, Step, Task, TaskAt, TaskId, TaskResult};
+use crate::model::{Code, Oid, Phase, Result, Step, Task, TaskAt, TaskId};
 use crate::process::Lock;
 use crate::rules::Judge;
 use crate::store::{Draft, Scope, Store, Stored};
@@ -18,8 +18,7 @@ pub fn unmet_dependency(store: &Store, judge: &Judge<'_>, task: &Task) -> Result
     let mut open = None;
     for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
         let other = store.load(id)?.task;
-        let record = &other.record;
-        if record.landed.is_none() && (record.phase == Phase::Abandoned || record.result == Some(TaskResult::Fail)) {
+        if other.will_never_deliver() {
             return Ok(Some(Unmet::Ended(id.clone())));
         } else if !judge.is_delivered(&other, task.contract.base_commit.unwrap_or(judge.seat.tip))? {
             open.get_or_insert(Unmet::Open(id.clone()));
@@ -137,10 +136,7 @@ impl Executor<'_> {
         {
             return Ok(Stored { task, head });
         }
-        let author = crate::git::Identity {
-            name: "Implement worker".to_owned(),
-            email: crate::model::Person::of_dispatch(&record.admission.uid).email,
-        };
+        let author = effects::worker_identity(&record.admission.uid);
         let commit = |scene: &effects::Scene<'_>| worktree::commit_all(scene, &author, "Work in progress");
         let work = (record.phase == Phase::Implement)
             .then(|| self.with_scene(store, &task, "", Some(lock), commit)?)
@@ -156,8 +152,10 @@ impl Executor<'_> {
 
 /// The commit that the task's worktree, or else its branch, is at in this clone.
 fn unsubmitted_work(store: &Store, task: &Task) -> Option<Oid> {
-    let in_worktree = store.repo().worktree(store.worktree_path(task)?, None).head().ok();
-    in_worktree.or_else(|| store.repo().read_ref(&task.record.owner.as_ref()?.branch.full()).ok()?)
+    let (repo, worktree) = (store.repo(), store.repo().worktree(store.worktree_path(task)?, None));
+    let in_worktree =
+        worktree.head().ok().or_else(|| worktree.head_without_folder().ok()?).filter(|head| repo.has_object(*head));
+    in_worktree.or_else(|| repo.read_ref(&task.record.owner.as_ref()?.branch.full()).ok()?)
 }
 
 /// What the owner in another clone has pushed to the task's branch since its last transition.

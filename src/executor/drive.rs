@@ -120,7 +120,18 @@ impl Drive<'_> {
         if stored.task.record.phase.has_ended() && first.is_none() {
             return Ok((stored, Stop::Reached));
         }
+        let mut in_vain = 0;
         loop {
+            // A landing or a merge that others came before is tried again, within a bound of its own.
+            let idle = ended
+                .as_ref()
+                .map(|(intent, outcome)| *outcome == Outcome::NotApplied && intent.effect.landing().is_none());
+            in_vain = idle.map_or(in_vain, |idle| if idle { in_vain + 1 } else { 0 });
+            if in_vain > 5 {
+                return Err(Code::Contention
+                    .error(format!("the next effect of {} keeps coming to nothing", self.id))
+                    .next("git progression doctor"));
+            }
             let mut planned = Ok(Stop::Reached);
             let paused = matches!(&ended, Some((_, Outcome::Worked { work: Work::Paused, .. })));
             let head = stored.head;

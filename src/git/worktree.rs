@@ -21,12 +21,25 @@ impl Repo {
         Worktree { repo: self, path: path.into(), lock }
     }
 
+    fn registration_folders(&self) -> impl Iterator<Item = PathBuf> {
+        std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+
     /// Each linked worktree's folder in the repository, and its path.
     fn registrations(&self) -> impl Iterator<Item = (PathBuf, Option<PathBuf>)> {
-        std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten().map(|entry| {
-            let link = std::fs::read(entry.path().join("gitdir")).unwrap_or_default();
-            let path = path_of(link.trim_ascii_end()).parent().map(|path| entry.path().join(path));
-            (entry.path(), path.map(|path| path.canonicalize().unwrap_or(path)))
+        self.registration_folders().map(|folder| {
+            let link = std::fs::read(folder.join("gitdir")).unwrap_or_default();
+            let path = path_of(link.trim_ascii_end()).parent().map(|path| folder.join(path));
+            (folder, path.map(|path| path.canonicalize().unwrap_or(path)))
+        })
+    }
+
+    /// Whether some worktree is rebasing the branch. Ending or aborting that sets the branch anew.
+    pub fn is_rebasing(&self, branch: &Branch) -> bool {
+        let mut folders = self.registration_folders().chain([self.common_dir.clone()]);
+        let names_it = |file: PathBuf| std::fs::read_to_string(file).is_ok_and(|name| name.trim_end() == branch.full());
+        folders.any(|folder| {
+            ["rebase-merge", "rebase-apply"].iter().any(|state| names_it(folder.join(state).join("head-name")))
         })
     }
 
@@ -81,6 +94,17 @@ impl Worktree<'_> {
         self.registration().is_some()
     }
 
+    /// Whether its `.git` leads to another repository, as it does for a copy of that repository.
+    pub fn is_foreign(&self) -> bool {
+        self.linked_folder().is_some_and(|folder| !folder.starts_with(&self.repo.common_dir))
+    }
+
+    /// Whether a rebase, a merge or the like is under way. Its state can hold stashed edits.
+    pub fn is_mid_operation(&self) -> bool {
+        let states = ["rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_AUTOSTASH", "sequencer"];
+        self.registration().is_some_and(|folder| states.iter().any(|state| folder.join(state).exists()))
+    }
+
     /// Why it is locked, if it is.
     pub fn lock_reason(&self) -> Option<String> {
         std::fs::read_to_string(self.registration()?.join("locked")).ok().map(|reason| reason.trim().to_owned())
@@ -126,10 +150,10 @@ impl Worktree<'_> {
     }
 
     /// Registers a folder that has files already, and changes none of them.
-    pub fn add_around_files(&self, branch: &Branch, mark: &str) -> Result<()> {
+    pub fn add_around_files(&self, target: &str, mark: &str) -> Result<()> {
         let beside = self.repo.state_dir().join(format!("registering-{}", crate::process::random()));
         let stand_in = self.repo.worktree(beside.join(self.path.file_name().unwrap_or_default()), self.lock);
-        stand_in.add(&["--no-checkout", branch.as_str()], mark)?;
+        stand_in.add(&["--no-checkout", target], mark)?;
         let link = self.path.join(".git");
         let folder = stand_in.registration().ok_or_else(|| Code::Git.error("git did not register the worktree"))?;
         disk::write_atomic(&link, [b"gitdir: ", folder.as_os_str().as_bytes(), b"\n"].concat())?;

@@ -173,7 +173,7 @@ impl Cause {
             Self::AlreadyPublished(channel) => format!("{channel} had this publication before we published"),
             Self::NotPublished(channel) => format!("{channel} does not confirm the publication"),
             Self::ForeignHead(head) => format!("someone else pushed {} to the pull request", head.short()),
-            Self::UnknownEffect(effect) => format!("another clone set out to {effect}, and the outcome is unknown"),
+            Self::UnknownEffect(effect) => format!("another clone began a {effect}, and its outcome is unknown"),
             Self::Fault { fault, .. } => fault.message().to_owned(),
         };
         match self.facts() {

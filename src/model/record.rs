@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::parse::words;
 use super::{
-    Branch, Contract, Digest, Event, Evidence, Exception, Intent, Name, Oid, Person, Report, Role, TaskId, Uid, Usd,
-    Verifier, pull, text,
+    Branch, Cause, Contract, Digest, Event, Evidence, Exception, Intent, Name, Oid, Person, Report, Role, TaskId, Uid,
+    Usd, Verifier, pull, text,
 };
 
 /// The three files of one transition.
@@ -35,6 +35,12 @@ impl Task {
 
     pub fn is_owned_by(&self, clone: &Uid) -> bool {
         self.record.owner.as_ref().is_some_and(|owner| owner.clone == *clone)
+    }
+
+    /// Whether it was abandoned or has failed, with nothing landed.
+    pub fn will_never_deliver(&self) -> bool {
+        let record = &self.record;
+        record.landed.is_none() && (record.phase == Phase::Abandoned || record.result == Some(TaskResult::Fail))
     }
 
     /// The branch that shows the candidate on the remote.
@@ -162,6 +168,8 @@ pub struct Adopted {
 pub struct Candidate {
     pub commit: Oid,
     pub summary: String,
+    /// The summary disputes the last correction, and an operator has let it be heard.
+    pub disputes: bool,
 }
 
 /// The commit that would take the place of `tip` on the base.
@@ -180,6 +188,8 @@ pub struct Verdict {
     pub by: Verifier,
     /// The digest of the contract that it answers.
     pub contract: Digest,
+    /// The base's tip when it was given.
+    pub tip: Oid,
     pub report: Report,
 }
 
@@ -245,7 +255,7 @@ pub enum Correction {
     },
     /// An operator's answer to an exception.
     Rejected {
-        what: Vec<String>,
+        cause: Box<Cause>,
         why: String,
     },
     Forge(pull::Objections),
@@ -268,7 +278,8 @@ impl Correction {
     pub fn details(&self) -> Vec<String> {
         match self {
             Self::Scope { paths } | Self::Conflict { paths, .. } => paths.clone(),
-            Self::Verdict { objections: lines, .. } | Self::Rejected { what: lines, .. } => lines.clone(),
+            Self::Verdict { objections, .. } => objections.clone(),
+            Self::Rejected { cause, .. } => [vec![cause.message()], cause.facts()].concat(),
             Self::Checks { .. } => Vec::new(),
             Self::Forge(objections) => objections.lines(),
         }

@@ -112,6 +112,8 @@ impl Report {
     }
 
     /// The unmet criteria and blocking findings. Advisories are not among them.
+    ///
+    /// Records keep these lines, so their wording is part of the stored format.
     pub fn objections(&self) -> Vec<String> {
         let unmet = self.criteria.iter().filter(|answer| !answer.met);
         let blocking = self.findings.iter().filter(|finding| finding.severity == Severity::Blocking);

@@ -89,9 +89,18 @@ fn run(job: &Job, launch: Launch) -> Result<()> {
     let stdout = split_output.then(|| Log::create(job.stdout())).transpose()?;
     let mut output = Output { log: Log::create(job.log())?, stdout };
     let began = Instant::now();
-    let reason_to_end = || match job.is_stopped() || interrupt::requested() {
-        true => Some(Status::Stopped),
-        false => (began.elapsed() >= timeout).then_some(Status::TimedOut),
+    let signalled = std::cell::OnceCell::new();
+    let reason_to_end = || {
+        if job.is_stopped() {
+            Some(Status::Stopped)
+        } else if interrupt::requested() {
+            // A signal to every process reaches the executor too, which then asks for a stop. One
+            // to us alone is no stop, or the command that sent it would be started for ever.
+            let unasked = signalled.get_or_init(Instant::now).elapsed() > Duration::from_millis(500);
+            unasked.then_some(Status::Signal(signal_hook::consts::SIGTERM))
+        } else {
+            (began.elapsed() >= timeout).then_some(Status::TimedOut)
+        }
     };
     let program = command.get_program().to_owned();
     let (status, strays) = if job.is_stopped() {

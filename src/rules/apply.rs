@@ -206,7 +206,7 @@ impl Judge<'_> {
         let record = &mut task.record;
         record.contributors.extend(self.facts.authors(self.seat.tip, commit)?);
         record.candidates += u32::from(record.candidate.as_ref().is_none_or(|known| known.commit != commit));
-        record.candidate = Some(Candidate { commit, summary: summary.to_owned() });
+        record.candidate = Some(Candidate { commit, summary: summary.to_owned(), disputes: false });
         record.work = Some(commit);
         record.proposal = None;
         record.correction = None;

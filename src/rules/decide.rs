@@ -74,7 +74,8 @@ impl Judge<'_> {
                 if let Some(work) =
                     record.work.filter(|_| record.phase == Phase::Implement && record.candidate.is_some())
                 {
-                    self.take_candidate(task, work, &format!("The implementer disputes the last finding: {summary}"))?;
+                    self.take_candidate(task, work, &summary)?;
+                    task.record.candidate.iter_mut().for_each(|candidate| candidate.disputes = true);
                 }
             }
             Cause::ForeignHead(head) => {
@@ -98,8 +99,7 @@ impl Judge<'_> {
 
     fn reject(&self, task: &mut Task, cause: &Cause, why: &str) {
         if task.record.phase.is_judging() && !matches!(cause, Cause::Revision(_)) {
-            let what = [vec![cause.message()], cause.facts()].concat();
-            self.send_back(task, Correction::Rejected { what, why: why.to_owned() });
+            self.send_back(task, Correction::Rejected { cause: Box::new(cause.clone()), why: why.to_owned() });
         }
     }
 

@@ -37,7 +37,8 @@ impl Judge<'_> {
     /// The policy's checks and then the contract's, cell by cell.
     pub fn cells<'t>(&'t self, task: &'t Task) -> Vec<Cell<'t>> {
         let checks = self.policy.checks.iter().chain(&task.contract.checks);
-        checks.flat_map(|(name, check)| check.cells(name)).collect()
+        let mut seen = BTreeSet::new();
+        checks.flat_map(|(name, check)| check.cells(name)).filter(|cell| seen.insert(cell.digest())).collect()
     }
 
     pub(super) fn is_waived(&self, task: &Task, what: &Waived) -> bool {

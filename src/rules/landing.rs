@@ -70,12 +70,15 @@ impl Judge<'_> {
         }
 
         let (mut red, mut open, mut missing) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut before = Vec::new();
         for (cell, state) in self.cell_states(task, Some(proposal))? {
+            before.extend((state != CellState::Waived).then(|| cell.digest()));
             match state {
                 CellState::Red(evidence) => red.push(evidence.clone()),
                 CellState::Green(evidence) => missing.extend(&evidence.result.missing_tests - &approved.missing_tests),
                 CellState::Waived => {}
-                CellState::Advice(_) | CellState::Stale | CellState::NotRun => _ = open.insert(cell.digest()),
+                // It may need what the checks before it build, so they run again too.
+                CellState::Advice(_) | CellState::Stale | CellState::NotRun => open.extend(before.drain(..)),
             }
         }
         // Even with no check to run, a gate records the tree and learns who and what it involves.

@@ -92,6 +92,8 @@ impl Judge<'_> {
     fn next_in_judging(&self, task: &Task) -> Result<Next> {
         // While verdicts are missing, one green gate is enough, however often the base moves.
         let resting = !self.missing_roles(task).is_empty() && self.was_green(task)?;
+        let gated_under = task.record.proposal.map(|gated| self.facts.policy_id(gated.tip)).transpose()?;
+        let resting = resting && gated_under == Some(self.facts.policy_id(self.seat.tip)?);
         match self.fixed_proposal(task)?.or(task.record.proposal.filter(|_| resting)) {
             Some(proposal) => self.next_for(task, &Landing::Clean(proposal)),
             None => Ok(Next::Propose),

@@ -111,7 +111,7 @@ impl Judge<'_> {
             if let Effect::Publish { channel } = &intent.effect {
                 task.record.channels.insert(channel.clone(), Publication::Attempted);
             }
-            raise(task, Cause::UnknownEffect(intent.effect.to_string()));
+            raise(task, Cause::UnknownEffect(intent.effect.name().to_owned()));
         }
         task.record.work = work.or(task.record.work);
         self.take_over(task, branch);

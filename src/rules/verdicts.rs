@@ -50,7 +50,9 @@ impl Judge<'_> {
             Verifier::Worker { executor, .. } => self.attests(task, executor, &[Power::Execute]),
             Verifier::Forge { .. } => !self.policy.is_signed(),
         };
-        (counts && verdict.report.approves()).then_some(verdict)
+        // What a rewind took off the base comes back with the candidate, and nobody has read that as part of it.
+        let same_base = task.record.landed.is_some() || self.facts.contains(self.seat.tip, verdict.tip) == Ok(true);
+        (counts && same_base && verdict.report.approves()).then_some(verdict)
     }
 
     pub fn require_reviewable(&self, task: &Task, role: &Role) -> Result<()> {
@@ -136,7 +138,7 @@ impl Judge<'_> {
             return Err(Code::UnknownName.error(format!("{} takes no verdict in the role {role}", task.id())));
         }
         report.validate(&task.contract, super::apply::candidate(task)?)?;
-        let verdict = Verdict { by, contract: Digest::of(&task.contract), report: report.clone() };
+        let verdict = Verdict { by, contract: Digest::of(&task.contract), tip: self.seat.tip, report: report.clone() };
         task.record.verdicts.insert(role.clone(), verdict);
         if report.approves() {
             return Ok(());

@@ -21,6 +21,8 @@ pub struct Draft<'a> {
     pub(super) control: Option<Oid>,
     /// What the ref holds, which is not `previous` while several transitions go in one swap.
     expected: Option<Oid>,
+    /// Why the base cannot judge it. The task can then only be abandoned, under its last policy.
+    unjudged: Option<crate::model::Error>,
 }
 
 impl Draft<'_> {
@@ -32,6 +34,9 @@ impl Draft<'_> {
     pub fn push_all(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
         let mut event = self.event.clone();
         event.steps.extend(steps);
+        if let Some(error) = self.unjudged.as_ref().filter(|_| !matches!(event.steps[..], [Step::Abandoned { .. }])) {
+            return Err(error.clone());
+        }
         rules::refuse_under_hold_on_all(&event, self.hold_on_all.as_ref())?;
         self.task = Some(rules::apply(self.previous.as_ref().map(|stored| &stored.task), &event, self.judge.facts)?);
         self.event = event;
@@ -75,7 +80,16 @@ impl Store {
     }
 
     fn start_draft(&self, previous: Option<Stored>, base: &Branch) -> Result<Draft<'_>> {
-        let judge = self.judge(base)?;
+        let (judge, unjudged) = match (self.judge(base), &previous) {
+            (Err(error), Some(Stored { task, .. })) if matches!(error.code, Code::UnknownBranch | Code::BadPolicy) => {
+                let last = rules::Seat::from(&task.record.event);
+                let authority =
+                    self.authority().ok().filter(|tip| self.facts.policy(*tip).is_ok()).unwrap_or(last.authority);
+                let seat = rules::Seat { actor: self.actor(authority)?, clone: self.clone_id()?, authority, ..last };
+                (Judge::new(&self.facts, seat)?, Some(error))
+            }
+            (judge, _) => (judge?, None),
+        };
         let (control, state) = self.control()?.unzip();
         let (repository, hold_on_all) = state.map(|state| (state.repository, state.hold)).unwrap_or_default();
         let rules::Seat { actor, clone, tip, authority } = judge.seat.clone();
@@ -90,7 +104,7 @@ impl Store {
             steps: Vec::new(),
         };
         let expected = previous.as_ref().map(|stored| stored.head);
-        Ok(Draft { judge, hold_on_all, previous, event, task: None, control, expected })
+        Ok(Draft { judge, hold_on_all, previous, event, task: None, control, expected, unjudged })
     }
 
     /// Judges the draft again on the newest tips, after a fetch.

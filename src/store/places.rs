@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Store;
-use crate::model::{Task, TaskId, Uid};
+use crate::model::{Branch, Task, TaskId, Uid};
 
 impl Store {
     /// The folder that holds all artifact folders.
@@ -53,9 +53,19 @@ impl Store {
     pub fn worktree_path(&self, task: &Task) -> Option<PathBuf> {
         let clone = self.known_clone_id()?;
         let owner = task.record.owner.as_ref().filter(|owner| owner.clone == clone)?;
-        let made = std::fs::read_link(self.worktree_link(task)).ok().filter(|path| path.exists());
-        let name = owner.branch.as_str().rsplit('/').next().unwrap_or_default();
-        Some(made.unwrap_or_else(|| self.worktrees_dir().join(name)))
+        let usual = self.worktree_for(&owner.branch);
+        let Ok(made) = std::fs::read_link(self.worktree_link(task)) else { return Some(usual) };
+        // `git worktree move` keeps the registration's name.
+        let is_it = |path: &PathBuf| {
+            self.repo().worktree(path, None).registration().is_some_and(|folder| folder.file_name() == made.file_name())
+        };
+        let moved = || self.repo().checkouts_of(&owner.branch).ok()?.into_iter().find(is_it);
+        Some(if made.exists() { made } else { (!task.record.phase.has_ended()).then(moved).flatten().unwrap_or(usual) })
+    }
+
+    /// Where the worktree of a task's branch is made.
+    pub fn worktree_for(&self, branch: &Branch) -> PathBuf {
+        self.worktrees_dir().join(branch.as_str().rsplit('/').next().unwrap_or_default())
     }
 
     /// The task whose worktree the caller stands in.

@@ -73,7 +73,10 @@ impl Store {
             }
             existing.extend(self.repo().read_ref(&branch.full())?.map(|_| branch));
         }
-        existing.into_iter().next().ok_or_else(|| match own {
+        // Transitions keep its tip, so it should not be a private branch that happens to be checked out.
+        let is_usual =
+            |branch: &&Branch| ["main", "master"].contains(&branch.as_str()) && policy_at(&branch.full()).is_some();
+        existing.iter().find(is_usual).or(existing.first()).cloned().ok_or_else(|| match own {
             Some(_) => Code::EmptyRepository.error("the repository has no commit yet").next("git commit"),
             None => Code::UnknownBranch.error("the main worktree is on no branch").next("git switch BRANCH"),
         })

@@ -97,8 +97,8 @@ impl Need {
     fn start(view: &TaskView, task: &Task) -> Self {
         let id = task.id();
         let unmet: Vec<_> = view.dependencies.iter().filter(|other| !other.met).collect();
-        if let Some(lost) = unmet.iter().find(|other| other.phase == Some(Phase::Abandoned)) {
-            let summary = format!("it depends on {}, which was abandoned", lost.id);
+        if let Some(lost) = unmet.iter().find(|other| other.lost) {
+            let summary = format!("it depends on {}, which was abandoned or has failed", lost.id);
             Self::new(Wait::Dependencies, summary, format!("abandon {id}"))
         } else if let Some(first) = unmet.first() {
             let summary = format!("it waits for {} to land", text::list(unmet.iter().map(|other| &other.id)));

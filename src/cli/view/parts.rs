@@ -180,6 +180,8 @@ impl WaiverView {
 
 #[derive(Serialize, JsonSchema)]
 pub struct DependencyView {
+    /// It was abandoned or has failed, with nothing landed.
+    pub lost: bool,
     pub id: TaskId,
     /// Null if this clone cannot read it.
     pub phase: Option<Phase>,
@@ -194,7 +196,12 @@ impl DependencyView {
     pub(super) fn of(store: &Store, judge: &Judge<'_>, id: &TaskId) -> Self {
         let other = store.find(id).ok().flatten().map(|stored| stored.task);
         let met = other.as_ref().is_some_and(|other| judge.is_delivered(other, judge.seat.tip) == Ok(true));
-        Self { id: id.clone(), phase: other.map(|other| other.record.phase), met }
+        Self {
+            id: id.clone(),
+            lost: other.as_ref().is_some_and(Task::will_never_deliver),
+            phase: other.map(|other| other.record.phase),
+            met,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{ExceptionView, TaskView};
 use crate::model::parse::words;
-use crate::model::{Action, Correction, Phase, Result, Role, Task, text};
+use crate::model::{Action, Correction, Result, Role, Task, text};
 use crate::rules::{Judge, Waiting};
 
 words! {

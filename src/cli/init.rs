@@ -61,6 +61,7 @@ impl Args {
             said.line(format!("  signer: {}", text::list(policy.signers.keys())));
         }
         said.line(Text::next(&next));
+        ui.note("Each task needs a review by someone else. If you work alone, set review = \"none\".");
         ui.answer(&json!({ "path": path.to_string_lossy(), "checks": checks, "next": next }), said);
         Ok(Exit::Done)
     }

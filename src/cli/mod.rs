@@ -116,7 +116,10 @@ pub fn main() -> ExitCode {
         Ok(Exit::Failed) => 1,
         Ok(Exit::Waiting) => 3,
         Err(error) => {
-            ui.fail(&error);
+            ui.fail(&Error {
+                next: error.next.clone().or_else(|| Some(usual_next(error.code).to_owned())),
+                ..error.clone()
+            });
             match error.code {
                 Code::Usage => 2,
                 Code::Interrupted => 130,
@@ -124,6 +127,21 @@ pub fn main() -> ExitCode {
             }
         }
     })
+}
+
+/// For a refusal that has no more particular advice.
+fn usual_next(code: Code) -> &'static str {
+    match code {
+        Code::UnknownBranch => "git branch --all",
+        Code::UnknownCommit => "git log --oneline",
+        Code::BadContract => "git progression admit --template",
+        Code::BadReport => "git progression schema report",
+        Code::Usage | Code::BadId | Code::TooLarge => "git progression -h",
+        Code::Io | Code::Git | Code::BadPolicy | Code::BadRecord | Code::Forge | Code::RemoteRefused => {
+            "git progression doctor"
+        }
+        _ => "git progression list",
+    }
 }
 
 /// Every command and flag. The help, the man pages and the completions all come from it, once it is built.

@@ -9,8 +9,8 @@ use super::{Attempt, Halt, ReadBack, Scene, brief, running_job, worktree};
 use crate::git::Identity;
 use crate::model::agent::{self, Ending};
 use crate::model::{
-    Agent, Cause, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work, WorkReport,
-    WorkStatus, Worker, text,
+    ARTIFACTS, Agent, Cause, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work,
+    WorkReport, WorkStatus, Worker, text,
 };
 use crate::process::{Exit, Job, JobState, Launch, Status, disk, fault, find_program};
 use crate::store::Store;
@@ -175,10 +175,8 @@ fn answer(scene: &Scene<'_>, job: &Job, role: &Role, exit: &Exit) -> Result<(End
 
 fn work(scene: &Scene<'_>, dispatch: &Uid, role: &Role, exit: &Exit, ending: Ending) -> Attempt<Work> {
     let failed = |fault: Fault| {
-        let facts = [
-            format!("the {role} worker {}", exit.status),
-            format!("its log is {dispatch}/worker/log in the artifact folder"),
-        ];
+        let facts =
+            [format!("the {role} worker {}", exit.status), format!("its log is {ARTIFACTS}/{dispatch}/worker/log")];
         Err(fault.with(facts).into())
     };
     let structured = match (&exit.status, ending) {
@@ -211,7 +209,7 @@ fn work(scene: &Scene<'_>, dispatch: &Uid, role: &Role, exit: &Exit, ending: End
     }
     if checkout::changes_by(scene)?.is_none_or(|changes| !changes.is_empty()) {
         return Err(Fault::VerifierEdited
-            .with([format!("the changes are in {dispatch}/changes.patch in the artifact folder")])
+            .with([format!("the changes are in {ARTIFACTS}/{dispatch}/changes.patch")])
             .into());
     }
     let report = report.ok_or_else(|| Fault::BadReport.with([format!("the {role} worker wrote no report")]))?;

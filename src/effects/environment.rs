@@ -6,14 +6,15 @@ use std::path::Path;
 
 use super::shell::{self, Site};
 use super::{Attempt, ReadBack, Scene, worktree};
-use crate::model::{AtPath, Fault, Outcome, Result};
+use crate::model::{ARTIFACTS, AtPath, Fault, Outcome, Result};
 use crate::process::{Exit, Job, JobState, Status, disk};
 
 pub fn prepare_worktree(scene: &Scene<'_>) -> Attempt<Outcome> {
     let site = worktree::site(scene)?;
     copy(scene, &site.path, false)?;
-    ignore_copies(scene, &site.path)?;
+    ignore_ours(scene, &site.path)?;
     run(scene, &site, "prepare", &scene.judge.policy.environment.prepare)?;
+    ignore_ours(scene, &site.path)?;
     Ok(Outcome::Applied)
 }
 
@@ -55,22 +56,31 @@ pub fn copy(scene: &Scene<'_>, into: &Path, replace: bool) -> Result<()> {
     Ok(())
 }
 
-/// Has this clone ignore the copies that nothing else ignores, or `git add -A` would commit a secret.
-fn ignore_copies(scene: &Scene<'_>, worktree: &Path) -> Result<()> {
-    let (repo, paths) = (scene.store.repo(), &scene.judge.policy.environment.copy);
-    if paths.is_empty() {
+/// Has this clone ignore the copies and caches that nothing else ignores, or `git add -A` would
+/// commit a secret or a build.
+fn ignore_ours(scene: &Scene<'_>, worktree: &Path) -> Result<()> {
+    let (repo, environment) = (scene.store.repo(), &scene.judge.policy.environment);
+    if environment.copy.is_empty() && environment.cache.is_empty() {
         return Ok(());
     }
     let untracked = repo.worktree(worktree, scene.lock).dirt()?.untracked;
-    for path in paths.iter().filter(|path| untracked.iter().any(|file| file.starts_with(path.as_str()))) {
-        let pattern: String =
-            path.as_str().chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])).collect();
+    let copies = environment.copy.iter().filter(|path| untracked.iter().any(|file| file.starts_with(path.as_str())));
+    let literal = |path: &str| {
+        path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])).collect::<String>()
+    };
+    let caches = environment
+        .cache
+        .iter()
+        .filter(|glob| untracked.iter().any(|file| glob.matches(file.as_os_str().as_encoded_bytes())));
+    for pattern in copies.map(|path| literal(path.as_str())).chain(caches.map(ToString::to_string)) {
         let exclude = repo.common_dir().join("info/exclude");
         std::fs::create_dir_all(repo.common_dir().join("info"))
             .and_then(|()| File::options().append(true).create(true).open(&exclude))
             .and_then(|mut file| file.write_all(format!("\n/{pattern}\n").as_bytes()))
             .at(&exclude)?;
-        (scene.say)(&format!("{path} is copied but was not ignored, so it has been added to .git/info/exclude"));
+        (scene.say)(&format!(
+            "{pattern} belongs to the environment but was not ignored, so it has been added to .git/info/exclude"
+        ));
     }
     Ok(())
 }
@@ -88,9 +98,6 @@ fn require_success(name: &str, job: &Job, exit: &Exit) -> Attempt<()> {
         return Ok(());
     }
     Err(Fault::Environment
-        .with([
-            format!("{name} {}", exit.status),
-            format!("its log is {}/log in the artifact folder", shell::name_of(&job.dir)),
-        ])
+        .with([format!("{name} {}", exit.status), format!("its log is {ARTIFACTS}/{}/log", shell::name_of(&job.dir))])
         .into())
 }

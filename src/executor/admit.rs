@@ -1,13 +1,11 @@
 //! Admission: the first transition of a task.
 
-use std::collections::BTreeSet;
-
 use super::plan::Stop;
-use super::{Executor, Goal, claim};
+use super::{Executor, Goal, claim, dependencies};
 use crate::effects::worktree;
 use crate::model::{Branch, Code, Contract, Oid, Result, Step, TaskAt, TaskId};
 use crate::process::{self, Lock, disk};
-use crate::store::{Alongside, Draft, Scope, Store, Stored};
+use crate::store::{Alongside, Draft, Store, Stored};
 
 pub struct Admission {
     pub contract: Contract,
@@ -56,7 +54,9 @@ impl Executor<'_> {
         draft.push(Step::Admitted { contract: Box::new(admission.contract.clone()), uid: process::random() })?;
         match &admission.start {
             Start::Queue => return Ok(draft),
-            Start::Now if claim::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => return Ok(draft),
+            Start::Now if dependencies::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => {
+                return Ok(draft);
+            }
             Start::Now => claim::push(store, &mut draft)?,
             Start::Adopt { branch, head } => {
                 let inherits = inherited(store, &draft, *head)?;
@@ -84,32 +84,6 @@ fn inherited(store: &Store, draft: &Draft<'_>, head: Oid) -> Result<Vec<TaskAt>>
         }
     }
     Ok(inherits)
-}
-
-/// Unknown dependencies, and cycles.
-pub fn dependency_problems(store: &Store, contract: &Contract) -> Result<Vec<String>> {
-    let mut problems = Vec::new();
-    let (mut open, mut seen): (Vec<TaskId>, BTreeSet<TaskId>) =
-        (contract.after.iter().cloned().collect(), BTreeSet::new());
-    while let Some(id) = open.pop() {
-        if id == contract.id {
-            problems.extend((!contract.after.contains(&id)).then(|| "its dependencies make a cycle".to_owned()));
-            continue;
-        }
-        if !seen.insert(id.clone()) {
-            continue;
-        }
-        if store.find(&id)?.is_none() {
-            store.refresh(Scope::Task(&id))?;
-        }
-        match store.find(&id)? {
-            None => problems.push(format!("it depends on {id}, and there is no such task")),
-            // A new task cannot close a cycle, since nothing can have named it.
-            Some(other) if store.find(&contract.id)?.is_some() => open.extend(other.task.contract.after),
-            Some(_) => {}
-        }
-    }
-    Ok(problems)
 }
 
 /// Refuses an id that is taken, or whose branch or folder is someone else's.

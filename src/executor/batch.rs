@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::Executor;
-use super::claim::{self, Unmet};
+use super::dependencies::{self, Unmet};
 use super::plan::Stop;
 use super::turn::{Ending, Turn};
 use crate::effects::{missing_program, worker_for};
@@ -207,8 +207,10 @@ impl Batch<'_> {
         let (Some(dependency), Some(Ok(Stored { task, .. }))) = (self.parked.get(id), self.results.get(id)) else {
             return false;
         };
-        let unmet =
-            self.store.judge(&task.contract.base).and_then(|judge| claim::unmet_dependency(self.store, &judge, task));
+        let unmet = self
+            .store
+            .judge(&task.contract.base)
+            .and_then(|judge| dependencies::unmet_dependency(self.store, &judge, task));
         !matches!(unmet, Ok(Some(Unmet::Open(open))) if open == *dependency)
     }
 

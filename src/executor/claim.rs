@@ -1,31 +1,11 @@
 //! Taking a task, taking it over, and giving it up.
 
+use super::dependencies::{Unmet, unmet_dependency};
 use super::{Executor, Goal};
 use crate::effects::{self, worktree};
 use crate::model::{Code, Oid, Phase, Result, Step, Task, TaskAt, TaskId};
 use crate::process::Lock;
-use crate::rules::Judge;
-use crate::store::{Draft, Scope, Store, Stored};
-
-pub enum Unmet {
-    Open(TaskId),
-    /// It ended without landing.
-    Ended(TaskId),
-}
-
-/// The first dependency that keeps a queued task from starting.
-pub fn unmet_dependency(store: &Store, judge: &Judge<'_>, task: &Task) -> Result<Option<Unmet>> {
-    let mut open = None;
-    for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
-        let other = store.load(id)?.task;
-        if other.will_never_deliver() {
-            return Ok(Some(Unmet::Ended(id.clone())));
-        } else if !judge.is_delivered(&other, task.contract.base_commit.unwrap_or(judge.seat.tip))? {
-            open.get_or_insert(Unmet::Open(id.clone()));
-        }
-    }
-    Ok(open)
-}
+use crate::store::{Draft, Store, Stored};
 
 /// Adds the step that claims the draft's task.
 pub fn push(store: &Store, draft: &mut Draft<'_>) -> Result<()> {
@@ -164,16 +144,4 @@ fn pushed_work(store: &Store, task: &Task) -> Result<Option<Oid>> {
     let pushed = store.repo().read_ref(&store.tracking_ref(&task.shared_branch()))?;
     let Some((pushed, known)) = pushed.zip(known) else { return Ok(None) };
     Ok(store.repo().contains(pushed, known)?.then_some(pushed))
-}
-
-/// Fetches a task, and while it is queued those that it depends on.
-pub fn refresh(store: &Store, id: &TaskId) -> Result<()> {
-    store.refresh(Scope::Task(id))?;
-    let task = store.load(id)?.task;
-    for id in task.contract.after.iter().filter(|_| task.record.phase == Phase::Queued) {
-        if store.find(id)?.is_none_or(|other| other.task.record.landed.is_none()) {
-            store.refresh(Scope::Task(id))?;
-        }
-    }
-    Ok(())
 }

@@ -4,6 +4,7 @@
 mod admit;
 mod batch;
 mod claim;
+mod dependencies;
 mod drive;
 pub mod gc;
 mod plan;
@@ -13,9 +14,9 @@ mod trust;
 mod turn;
 pub mod upkeep;
 
-pub use admit::{Admission, Start, dependency_problems, require_free};
+pub use admit::{Admission, Start, require_free};
 pub use batch::Selection;
-pub use claim::refresh;
+pub use dependencies::{dependency_problems, refresh};
 pub use drive::{Goal, Steps};
 pub use plan::Stop;
 pub use trust::accept_own_commands;

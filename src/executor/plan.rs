@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Executor, Goal, claim, trust};
+use super::{Executor, Goal, claim, dependencies, trust};
 use crate::effects::{self, land, pull};
 use crate::model::{Code, Effect, Fault, Intent, Oid, Phase, Result, Role, SCHEMA, Step, Task, TaskId};
 use crate::process::{self, Lock, disk};
@@ -171,10 +171,10 @@ impl<'a> Planner<'a> {
     /// Takes a task that nobody owns, if there is a worker for it.
     fn claim(&self, draft: &mut Draft<'_>) -> Result<Option<Stop>> {
         let (judge, task) = (&draft.judge, draft.task());
-        if let Some(unmet) = claim::unmet_dependency(self.store, judge, task)? {
+        if let Some(unmet) = dependencies::unmet_dependency(self.store, judge, task)? {
             return match unmet {
-                claim::Unmet::Open(id) => Ok(Some(Stop::After(id))),
-                claim::Unmet::Ended(id) => {
+                dependencies::Unmet::Open(id) => Ok(Some(Stop::After(id))),
+                dependencies::Unmet::Ended(id) => {
                     draft.push(Step::Raised(crate::model::Cause::DependencyAbandoned(id))).map(|()| None)
                 }
             };

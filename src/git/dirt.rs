@@ -57,7 +57,7 @@ impl Worktree<'_> {
                 dirt.submodules.push(path);
                 continue;
             }
-            if tag != "H" && self.path.join(&path).symlink_metadata().is_ok() {
+            if !["H", "M"].contains(&tag) && self.path.join(&path).symlink_metadata().is_ok() {
                 hidden.push((path.clone(), id.parse()?));
             }
             dirt.tracked.push(path);

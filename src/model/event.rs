@@ -130,7 +130,7 @@ impl Step {
             Self::Settled { effect, outcome, .. } => outcome_summary(effect, outcome),
             Self::Submitted { candidate, rerun: false } => format!("submitted {}", candidate.short()),
             Self::Submitted { candidate, rerun: true } => format!("submitted {} for a rerun", candidate.short()),
-            Self::Reviewed { role, report } => format!("{role} verdict: {}", report.verdict),
+            Self::Reviewed { role, report } => verdict_summary(&role.to_string(), report),
             Self::Returned(correction) => format!("returned: {}", correction.summary()),
             Self::Raised(cause) => format!("exception: {}", cause.code()),
             Self::Decided { action, why, .. } => with_reason(&format!("decided to {action}"), why),
@@ -152,8 +152,14 @@ fn with_reason(what: &str, why: &str) -> String {
     if why.is_empty() { what.to_owned() } else { format!("{what}: {why}") }
 }
 
+fn verdict_summary(whose: &str, report: &Report) -> String {
+    with_reason(&format!("{whose} verdict: {}", report.verdict), &report.objections().join("; "))
+}
+
 fn outcome_summary(effect: &str, outcome: &Outcome) -> String {
     match outcome {
+        Outcome::Applied if effect == "worktree" => "made the worktree".to_owned(),
+        Outcome::Applied if effect == "land" => "landed".to_owned(),
         Outcome::Applied => format!("{effect} done"),
         Outcome::NotApplied => format!("{effect} not done"),
         Outcome::Failed(cause) | Outcome::Worked { work: Work::Failed(cause), .. } => {
@@ -162,9 +168,10 @@ fn outcome_summary(effect: &str, outcome: &Outcome) -> String {
         Outcome::Worked { work: Work::Implemented { head, status, .. }, .. } => {
             format!("worker says {status} at {}", head.short())
         }
-        Outcome::Worked { work: Work::Verdict(report), .. } => format!("worker's verdict: {}", report.verdict),
+        Outcome::Worked { work: Work::Verdict(report), .. } => verdict_summary("worker's", report),
         Outcome::Worked { work: Work::Acknowledged(_), .. } => "worker acknowledged the feedback".to_owned(),
         Outcome::Worked { work: Work::Paused, .. } => "worker met a usage limit".to_owned(),
+        Outcome::Gated(results) if results.is_empty() => "there was no check to run".to_owned(),
         Outcome::Gated(results) => {
             let passed = results.iter().filter(|result| result.ending == super::Ending::Passed).count();
             format!("{passed} of {} checks passed", results.len())

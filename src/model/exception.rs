@@ -15,6 +15,9 @@ pub struct Exception {
     pub cause: Cause,
 }
 
+/// Stands for the task's artifact folder in a fact, since a record holds no path of any machine.
+pub const ARTIFACTS: &str = "<artifacts>";
+
 words! {
     /// An answer to an exception.
     Action {
@@ -117,7 +120,9 @@ impl Fault {
             Self::PullRequestClosed => "someone closed the pull request",
             Self::MergeRefused => "the forge refused to merge",
             Self::UnknownFeedback => "the pull request has feedback with an unknown author or state",
-            Self::BaseCheckout => "the checkout of the base has edits that the landing would overwrite",
+            Self::BaseCheckout => {
+                "the landing would disturb the checkout of the base: commit, stash or finish what is there"
+            }
             Self::BaseContention => "others keep moving the base before this task can land",
             Self::CleanupBlocked => "cleanup would lose work",
         }

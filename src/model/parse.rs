@@ -48,7 +48,9 @@ pub fn json<T: DeserializeOwned>(bytes: &[u8], what: &str, code: Code) -> Result
 
 /// Adds the nearest valid word to serde's "unknown field `x`, expected one of `a`, `b`".
 fn explain(code: Code, place: &str, cause: &str) -> Error {
-    let error = code.error(format!("{place}: {}", cause.trim_end().replace("unknown field", "unknown key")));
+    let long_list = cause.len() > 200 && cause.starts_with("unknown field");
+    let said = cause.split_once(", expected one of").filter(|_| long_list).map_or(cause, |(start, _)| start);
+    let error = code.error(format!("{place}: {}", said.trim_end().replace("unknown field", "unknown key")));
     let mut quoted = cause.split('`').skip(1).step_by(2);
     let typed = quoted.next().filter(|word| cause.starts_with("unknown ") && word.len() < 100);
     let nearest = typed.and_then(|typed| quoted.min_by_key(|known| strsim::damerau_levenshtein(typed, known)));

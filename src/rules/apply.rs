@@ -178,7 +178,12 @@ impl Judge<'_> {
                 Some(correction) => Code::NoChange
                     .error(format!("{id} has not changed since it was returned"))
                     .fact(correction.summary())
-                    .next(format!("commit a fix, or to try the same tree again: git progression submit {id} --rerun")),
+                    .next(match correction {
+                        Correction::Checks { .. } => {
+                            format!("commit a fix, or to try the same tree again: git progression submit {id} --rerun")
+                        }
+                        _ => format!("commit a fix, then: git progression submit {id}"),
+                    }),
                 None => Code::NoChange.error(format!("{id} has no new change to submit")).next("git commit"),
             });
         }

@@ -66,7 +66,7 @@ impl Judge<'_> {
             Err(code
                 .error(format!("{id} cannot be reviewed by {person}"))
                 .fact(why)
-                .next(format!("ask someone else to run `git progression review {id}`")))
+                .next(format!("ask someone else to run `git progression review {id} --approve`, or if you work alone: git progression revise {id} --review none")))
         };
         if self.contributed(task, person) {
             return refuse(

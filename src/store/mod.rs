@@ -13,6 +13,7 @@ mod sync;
 mod team;
 mod tracking;
 mod unshared;
+mod verified;
 
 use std::cell::OnceCell;
 use std::path::Path;

@@ -104,9 +104,15 @@ impl Store {
     pub fn require_remote(&self) -> Result<Remote> {
         self.remote()?.ok_or_else(|| {
             let name = self.remote_name();
-            Code::NotShared
-                .error(format!("the policy on the default branch of {name} does not say `share = true`"))
-                .next(format!("commit that in {POLICY_FILE}, and push it to {name}"))
+            let unshared = Code::NotShared
+                .error(format!("the policy on the default branch of {name} does not say `share = true`"));
+            match (self.remote_url(), self.own_default_policy_shares()) {
+                (None, _) => Code::NotShared
+                    .error(format!("this repository has no remote named {name}"))
+                    .next(format!("git remote add {name} URL")),
+                (_, Some(true)) => unshared.next(format!("push your {POLICY_FILE} to {name}")),
+                _ => unshared.next(format!("commit that in {POLICY_FILE}, and push it to {name}")),
+            }
         })
     }
 

@@ -127,11 +127,14 @@ impl TaskView {
             pending: task.intent.as_ref().map(PendingView::of),
             hold: record.hold.as_ref().map(NoteView::of),
             hold_all: control.and_then(|(_, control)| control.hold).as_ref().map(NoteView::of),
-            exception: task.exception().map(|exception| ExceptionView::of(&judge, task, exception)).transpose()?,
+            exception: task
+                .exception()
+                .map(|exception| ExceptionView::of(store, &judge, task, exception))
+                .transpose()?,
             observed: Observed::of(store, task, look::heard_at(store)),
             need: Need::default(),
         };
-        view.need = Need::of(&view, &judge, task)?;
+        view.need = Need::of(store, &view, &judge, task)?;
         Ok(view)
     }
 }
@@ -142,6 +145,24 @@ impl Ui {
         self.finish(stored.task.id());
         let view = TaskView::of(store, stored)?;
         self.answer(&view, view.in_short(self.width()));
+        Ok(())
+    }
+
+    /// A result that is the task with more keys in JSON, and `text` for people.
+    pub fn answer_about(
+        &self,
+        store: &Store,
+        stored: &Stored,
+        more: impl IntoIterator<Item = (&'static str, serde_json::Value)>,
+        text: String,
+    ) -> Result<()> {
+        if self.json {
+            let mut task = json!(TaskView::of(store, stored)?);
+            more.into_iter().for_each(|(key, value)| task[key] = value);
+            self.print_json(&task);
+        } else {
+            self.result(text);
+        }
         Ok(())
     }
 

@@ -4,9 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ExceptionView, TaskView};
+use crate::effects::worker_for;
 use crate::model::parse::words;
-use crate::model::{Action, Correction, Result, Role, Task, text};
-use crate::rules::{Judge, Waiting};
+use crate::model::{Action, Correction, Effect, Result, Role, Task, text};
+use crate::rules::{Judge, Next, Waiting};
+use crate::store::Store;
 
 words! {
     #[derive(Default)]
@@ -43,7 +45,7 @@ impl Need {
         Self { waits_for, summary: summary.into(), next: Some(format!("git progression {command}")) }
     }
 
-    pub(super) fn of(view: &TaskView, judge: &Judge<'_>, task: &Task) -> Result<Self> {
+    pub(super) fn of(store: &Store, view: &TaskView, judge: &Judge<'_>, task: &Task) -> Result<Self> {
         let id = task.id();
         let run = format!("run {id}");
         if view.phase.has_ended() {
@@ -59,6 +61,11 @@ impl Need {
                 Self::new(Wait::Running, "it is running", format!("log {id} --follow"))
             }
             Waiting::Run if view.pending.is_some() => Self::new(Wait::Run, "its last run stopped midway", run),
+            Waiting::Run if lacks_implementer(store, judge, task)? => {
+                let summary =
+                    "no implement worker is set: add one under [workers], or make the change, commit and submit";
+                Self::new(Wait::Submit, summary, format!("submit {id}"))
+            }
             Waiting::Run | Waiting::Nothing | Waiting::Exception => Self::new(Wait::Run, "it is ready to go on", run),
             Waiting::Claim => Self::start(view, task),
             Waiting::Submit => Self::new(Wait::Submit, work(task), format!("submit {id}")),
@@ -121,6 +128,11 @@ impl Need {
             format!("review {} --approve{pin}", task.id()),
         )
     }
+}
+
+fn lacks_implementer(store: &Store, judge: &Judge<'_>, task: &Task) -> Result<bool> {
+    let due = matches!(judge.next(task)?, Next::Perform(Effect::Dispatch { role: Role::Implement, .. }));
+    Ok(due && !judge.needs_no_implementer(task) && worker_for(store, &judge.policy, &Role::Implement).is_none())
 }
 
 fn work(task: &Task) -> String {

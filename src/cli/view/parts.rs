@@ -291,13 +291,18 @@ pub struct ExceptionView {
 }
 
 impl ExceptionView {
-    pub(super) fn of(judge: &Judge<'_>, task: &Task, exception: &Exception) -> Result<Self> {
+    pub(super) fn of(store: &Store, judge: &Judge<'_>, task: &Task, exception: &Exception) -> Result<Self> {
         let cause = &exception.cause;
+        let here = |text: &String| text.replace(crate::model::ARTIFACTS, &store.artifacts(task).to_string_lossy());
         Ok(Self {
             code: cause.code(),
             digest: judge.digest(task, exception)?,
-            message: cause.message(),
-            facts: if let Cause::Revision(new) = cause { differences(&task.contract, new) } else { cause.facts() },
+            message: here(&cause.message()),
+            facts: if let Cause::Revision(new) = cause {
+                differences(&task.contract, new)
+            } else {
+                cause.facts().iter().map(here).collect()
+            },
             actions: cause.actions(),
         })
     }

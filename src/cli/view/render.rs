@@ -52,7 +52,10 @@ impl TaskView {
 
     pub fn in_short(&self, width: usize) -> Text {
         let mut page = self.top(width);
-        page.field("salvage", self.observed.salvage.as_ref());
+        page.field(
+            "salvage",
+            self.observed.salvage.as_ref().map(|folder| format!("ignored files were moved to {folder}")),
+        );
         self.red_checks(&mut page);
         self.bottom(page)
     }
@@ -94,7 +97,10 @@ impl TaskView {
         let mut page = Page { text: self.title().and(PLAIN, ": ").hanging(PLAIN, &self.need.summary, width), width };
         if let Some(exception) = &self.exception {
             page.row(BAD, "exception", exception.code);
-            page.items(&exception.facts);
+            // A few short facts are in the headline already.
+            if !exception.facts.iter().all(|fact| exception.message.contains(fact)) {
+                page.items(&exception.facts);
+            }
             page.field("digest", Some(exception.digest.short()));
             page.field("actions", Some(list(exception.actions)));
         }

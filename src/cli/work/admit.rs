@@ -4,7 +4,7 @@ use crate::cli::{Exit, Ui};
 use crate::effects::worker_for;
 use crate::executor::{self, Admission, Goal, Options, Start};
 use crate::model::contract_file::{ContractFile, TEMPLATE};
-use crate::model::{Branch, Code, Contract, Oid, POLICY_FILE, Phase, Result, Task, TaskId, text};
+use crate::model::{Branch, Code, Contract, Oid, POLICY_FILE, Phase, Result, Role, Task, TaskId, text};
 use crate::rules::Facts;
 use crate::store::{Scope, Store};
 
@@ -152,13 +152,21 @@ fn outlook(store: &Store, task: &Task) -> Result<String> {
         let after = (!task.contract.after.is_empty()).then(|| format!(", after {}", text::list(&task.contract.after)));
         return Ok(format!("queued {id}{}", after.unwrap_or_default()));
     }
-    let who = |role| match worker_for(store, &judge.policy, role) {
-        Some(_) => format!("the {role} worker"),
-        None if *role == crate::model::Role::Verify => "someone who did not contribute".to_owned(),
-        None => format!("someone who did not contribute, as {role}"),
+    let who = |role: &Role| match (worker_for(store, &judge.policy, role), role) {
+        (Some(_), _) => format!("the {role} worker"),
+        (None, Role::Review) => "a reviewer who did not contribute".to_owned(),
+        (None, Role::Test) => "a different tester".to_owned(),
+        (None, Role::Specialist(risk)) => format!("a {risk} specialist"),
+        (None, _) => "someone who did not contribute".to_owned(),
+    };
+    let checks = match judge.cells(task) {
+        cells if cells.is_empty() => "it has no checks".to_owned(),
+        cells => format!("checks: {}", text::one_line(&text::list(cells.iter().map(|cell| cell.label())), 200)),
     };
     Ok(match judge.required_roles(task) {
-        roles if roles.is_empty() => format!("admitted {id}; it lands on its checks alone, with no review"),
-        roles => format!("admitted {id}; review by {}", roles.iter().map(who).collect::<Vec<_>>().join(", and by ")),
+        roles if roles.is_empty() => format!("admitted {id}; {checks}; it lands with no review"),
+        roles => {
+            format!("admitted {id}; {checks}; review by {}", roles.iter().map(who).collect::<Vec<_>>().join(" and "))
+        }
     })
 }

@@ -20,16 +20,17 @@ impl Args {
             return Ok(Exit::Done);
         };
         let store = store?;
-        let task = store.load(&id)?.task;
+        let stored = store.load(&id)?;
+        let task = &stored.task;
         if let Err(broken) = store.tip(&task.contract.base).and_then(|tip| store.facts.policy(tip)) {
             ui.warn(format!("this follows the policy that last judged {id}: {}", broken.message));
         }
-        let judge = store.onlooker(&task)?;
-        let due = || judge.missing_roles(&task).into_iter().next().filter(|_| task.record.phase.is_judging());
+        let judge = store.onlooker(task)?;
+        let due = || judge.missing_roles(task).into_iter().next().filter(|_| task.record.phase.is_judging());
         let role = self.role.or_else(due).unwrap_or(Role::Implement);
-        let text = brief::write(&store, &judge, &task, &role)?;
-        let json = serde_json::json!({"id": id, "objective": task.contract.objective, "phase": task.record.phase, "role": role, "brief": text});
-        ui.answer(&json, text.trim_end().to_owned());
+        let text = brief::write(&store, &judge, task, &role)?;
+        let more = [("role", role.to_string().into()), ("brief", text.clone().into())];
+        ui.answer_about(&store, &stored, more, text.trim_end().to_owned())?;
         Ok(Exit::Done)
     }
 }

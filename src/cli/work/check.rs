@@ -57,7 +57,7 @@ impl Args {
             finished.iter().flat_map(|Finished { result, job, .. }| describe(&result.check, result.ending, job));
         let text =
             if finished.is_empty() { format!("{id} has no checks") } else { lines.collect::<Vec<_>>().join("\n") };
-        ui.answer(&json!({"id": id, "objective": task.contract.objective, "phase": task.record.phase, "passed": passed, "checks": checks}), text);
+        ui.answer_about(store, &stored, [("passed", json!(passed)), ("checks", json!(checks))], text)?;
         Ok(if passed { Exit::Done } else { Exit::Failed })
     }
 }

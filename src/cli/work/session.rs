@@ -114,7 +114,10 @@ impl<'a> Session<'a> {
             self.ui.warn(format!(
                 "{} is stopped: {}\nnext: git progression status {}",
                 task.id(),
-                exception.cause.message(),
+                exception
+                    .cause
+                    .message()
+                    .replace(crate::model::ARTIFACTS, &self.store.artifacts(task).to_string_lossy()),
                 task.id()
             ));
         }
@@ -148,6 +151,13 @@ impl<'a> Session<'a> {
             return Err(error.clone());
         }
         self.ui.print_tasks(&self.store, results)?;
+        let repo = self.store.repo();
+        if repo.current_worktree().is_some_and(|here| !here.join(".git").exists()) {
+            self.ui.note(format!(
+                "The worktree that you stand in has been cleaned up. To go back: cd {}",
+                repo.home().display()
+            ));
+        }
         let exit = |result: &Result<Stored>| match result.as_ref().map(|stored| &stored.task.record) {
             Ok(record) if record.phase == Phase::Done && record.result != Some(TaskResult::Fail) => Exit::Done,
             Ok(record) if !record.phase.has_ended() => Exit::Waiting,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::checkout::Checkout;
 use super::shell::{self, Site};
 use super::{Attempt, ReadBack, Scene};
-use crate::model::{Channel, Fault, Name, Outcome, Publication, Span};
+use crate::model::{ARTIFACTS, Channel, Fault, Name, Outcome, Publication, Span};
 use crate::process::{Job, JobState, Launch, fault, interrupt};
 
 /// How late a channel may show a publication, unless git config `progression.publishWait` says otherwise.
@@ -46,7 +46,7 @@ impl Outlet<'_> {
 
     /// The facts of a command that failed. Its output stays on this machine.
     fn failure(&self, key: &str, job: &Job, status: impl std::fmt::Display) -> [String; 2] {
-        let log = format!("its log is {}/log in the artifact folder", shell::name_of(&job.dir));
+        let log = format!("its log is {ARTIFACTS}/{}/log", shell::name_of(&job.dir));
         [format!("{key} of {} {status}", self.name), log]
     }
 

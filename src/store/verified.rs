@@ -1,0 +1,48 @@
+//! Checks a chain before this clone builds on it, and remembers how far it has checked.
+
+use super::chain::{Lines, replay};
+use super::{Store, Stored};
+use crate::model::{Oid, Result, Task, TaskId};
+use crate::process::disk;
+use crate::rules::Facts;
+
+impl Store {
+    /// Replays the transitions after `known`, and with signers checks that their policies were real.
+    pub fn verify(&self, id: &TaskId, known: Option<Oid>, head: Oid, lines: &mut Lines) -> Result<Task> {
+        let authority = self.authority()?;
+        let mut tip = None;
+        replay(&self.facts, id, known, head, |_, task| {
+            let tip = *tip.get_or_insert_with(|| self.tip(&task.contract.base).ok());
+            lines.require_policies(&self.facts, &task.record.event, tip, authority)
+        })
+    }
+
+    /// Checks a chain that may have come from elsewhere, before anything is built on it or run from it.
+    pub fn require_verified(&self, stored: &Stored) -> Result<()> {
+        if self.remote()?.is_none() && !self.facts.policy(self.authority()?)?.is_signed() {
+            return Ok(());
+        }
+        let mut known = self.last_verified(&stored.task);
+        if known != Some(stored.head) {
+            known = known.filter(|&known| self.repo().contains(stored.head, known) == Ok(true));
+            self.verify(stored.task.id(), known, stored.head, &mut Lines::default())?;
+            self.note_verified(stored)?;
+        }
+        Ok(())
+    }
+
+    /// What we have built on a checked transition needs no check of its own.
+    pub(super) fn mark_verified(&self, previous: Option<Oid>, stored: &Stored) -> Result<()> {
+        if previous == self.last_verified(&stored.task) { self.note_verified(stored) } else { Ok(()) }
+    }
+
+    fn last_verified(&self, task: &Task) -> Option<Oid> {
+        std::fs::read_to_string(self.artifacts(task).join("verified")).ok()?.parse().ok()
+    }
+
+    fn note_verified(&self, stored: &Stored) -> Result<()> {
+        let folder = self.artifacts(&stored.task);
+        disk::private_dir(&folder)?;
+        disk::write_atomic(folder.join("verified"), stored.head.to_string())
+    }
+}

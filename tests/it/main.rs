@@ -7,6 +7,7 @@ mod local;
 mod manual;
 mod release;
 mod server;
+mod stored_format;
 mod support;
 mod team;
 mod views;

@@ -17,7 +17,8 @@ fn tightening_applies_at_once_and_only_what_it_touches_goes_stale() {
     assert_eq!(states(&task), "stale* waiting*");
     alice.run("run fix").exits(3);
     alice.by("bob").ok("review fix --approve --run");
-    assert_eq!(world.count("check"), 1);
+    // The new check may need what this one builds.
+    assert_eq!(world.count("check"), 2);
 }
 
 #[test]

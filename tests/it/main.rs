@@ -1,6 +1,7 @@
 //! The one integration test binary. Everything here runs against real git.
 
 mod contracts;
+mod faults;
 mod fleet;
 mod layers;
 mod local;

@@ -60,7 +60,8 @@ impl<'a> Mover<'a> {
                 disk::write_atomic(&self.journal, format!("{from} {to}"))?;
                 if let Err(error) = repo.worktree(path, Some(&self.lock)).carry(from, to) {
                     // Git looks before it writes, so a refusal has changed nothing.
-                    if done == 0 && !error.facts.iter().any(|fact| fact.contains("unable to")) {
+                    let wrote = |fact: &String| fact.contains("unable to") || fact.contains("write error");
+                    if done == 0 && !error.facts.iter().any(wrote) {
                         disk::remove_all(&self.journal)?;
                     }
                     refused.set(true);

@@ -118,7 +118,13 @@ impl Worktree<'_> {
         }
         let read_tree = || self.git(["read-tree", "-m", "-u", &from.to_string(), &to.to_string()])?.run().map(drop);
         // A file that was only touched counts as edited until the index is refreshed.
-        read_tree().or_else(|_| self.git(["update-index", "-q", "--refresh"])?.output().and_then(|_| read_tree()))
+        // After any other failure files may have been written, and a second try would blame those.
+        match read_tree() {
+            Err(error) if error.facts.iter().any(|fact| fact.contains("not uptodate")) => {
+                self.git(["update-index", "-q", "--refresh"])?.output().and_then(|_| read_tree())
+            }
+            carried => carried,
+        }
     }
 
     /// Undoes a [`Self::carry`] that may have got any part of the way.
@@ -126,6 +132,9 @@ impl Worktree<'_> {
         let mut arrived = Vec::new();
         for change in self.changes(from, to)? {
             let path = path_of(&change.path);
+            if self.is_half_written(&change) {
+                disk::remove_all(self.path.join(&path))?;
+            }
             if self.hash_of(&path) == change.after.map(|entry| entry.id) || !self.path.join(&path).exists() {
                 let entry = change.after.map_or_else(
                     || format!("0 {}", self.repo.gix.object_hash().null()),
@@ -136,6 +145,15 @@ impl Worktree<'_> {
         }
         self.git(["update-index", "-z", "--index-info"])?.input(arrived).run()?;
         self.carry(to, from)
+    }
+
+    /// Whether the file has only the start of its new content, as a full disk or a kill leaves it.
+    fn is_half_written(&self, change: &Change) -> bool {
+        let path = path_of(&change.path);
+        let new = change.after.and_then(|entry| self.repo.blob(entry.id, usize::MAX).ok()?);
+        let found = new.zip(std::fs::read(self.path.join(&path)).ok());
+        found.is_some_and(|(new, found)| found.len() < new.len() && new.starts_with(&found))
+            && self.hash_of(&path) != change.before.map(|entry| entry.id)
     }
 
     fn changes(&self, from: Oid, to: Oid) -> Result<Vec<Change>> {

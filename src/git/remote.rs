@@ -30,9 +30,8 @@ impl Repo {
             }
             let error = git.failure(&output.stderr);
             tries += 1;
-            if error.facts.iter().any(|fact| fact.contains(".lock': File exists")) {
-                let locked = Code::RefLocked.error("a lock file in this clone is in the way of a fetch");
-                return Err(locked.facts(error.facts).next("when no git is running, remove that file"));
+            if error.code == Code::RefLocked {
+                return Err(error);
             } else if tries == 10 || !error.facts.iter().any(|fact| RACES.iter().any(|race| fact.contains(race))) {
                 return Err(unreachable(remote, error));
             }

@@ -17,8 +17,11 @@ pub fn apply(previous: Option<&Task>, event: &Event, facts: &dyn Facts) -> Resul
         (None, [Step::Admitted { contract, uid }, rest @ ..]) => (judge.admit(contract, uid, event)?, rest),
         (Some(previous), steps @ [_, ..]) => {
             judge.require_policy_not_older(&previous.record.event)?;
-            let record =
-                Record { sequence: previous.record.sequence + 1, event: event.clone(), ..previous.record.clone() };
+            let record = Record {
+                sequence: previous.record.sequence.saturating_add(1),
+                event: event.clone(),
+                ..previous.record.clone()
+            };
             (Task { record, contract: previous.contract.clone(), intent: previous.intent.clone() }, steps)
         }
         _ => return Err(Code::BadRecord.error("a task starts with its admission, and every event has a step")),
@@ -210,7 +213,8 @@ impl Judge<'_> {
     pub(super) fn take_candidate(&self, task: &mut Task, commit: Oid, summary: &str) -> Result<()> {
         let record = &mut task.record;
         record.contributors.extend(self.facts.authors(self.seat.tip, commit)?);
-        record.candidates += u32::from(record.candidate.as_ref().is_none_or(|known| known.commit != commit));
+        let is_new = record.candidate.as_ref().is_none_or(|known| known.commit != commit);
+        record.candidates = record.candidates.saturating_add(is_new.into());
         record.candidate = Some(Candidate { commit, summary: summary.to_owned(), disputes: false });
         record.work = Some(commit);
         record.proposal = None;

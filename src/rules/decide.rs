@@ -59,11 +59,11 @@ impl Judge<'_> {
             Cause::Risk(risks) => approved.risks.extend(risks),
             Cause::UnexpectedTree(tree) => approved.tree = Some(tree),
             Cause::CorrectionLimit => {
-                record.corrections += 1;
+                record.corrections = record.corrections.saturating_add(1);
                 approved.corrections = record.corrections.saturating_sub(self.policy.corrections);
             }
             Cause::ConflictLimit => {
-                record.conflicts += 1;
+                record.conflicts = record.conflicts.saturating_add(1);
                 approved.conflicts = record.conflicts.saturating_sub(self.policy.conflicts);
             }
             // As much again as the task began with.
@@ -175,6 +175,6 @@ fn retry(task: &mut Task, cause: &Cause) {
             record.pull_request.iter_mut().for_each(|pull| pull.seen = None);
         }
         _ if cause.run_retries() => {}
-        _ => record.attempt += 1,
+        _ => record.attempt = record.attempt.saturating_add(1),
     }
 }

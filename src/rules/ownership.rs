@@ -62,7 +62,7 @@ impl Judge<'_> {
     fn take_over(&self, task: &mut Task, branch: &Branch) {
         let (clone, person) = (self.seat.clone.clone(), self.seat.actor.clone());
         task.record.owner = Some(Owner { clone, person, branch: branch.clone(), worktree: WorktreeState::Absent });
-        task.record.generation += 1;
+        task.record.generation = task.record.generation.saturating_add(1);
     }
 
     /// Whether a task that adopts `head` takes on the history of `other`.

@@ -28,7 +28,7 @@ fn an_approval_does_not_bring_back_what_was_reset_away() {
     approved(&alice, "fix");
     alice.git("reset -q --hard HEAD~1");
     alice.run("run fix").exits(3);
-    alice.task("fix").is("verify");
+    alice.task("fix").has("/missing_verdicts/0", "verify");
     assert!(!alice.has("src/regretted.txt"));
     alice.ok("diff fix").says("regretted");
 }
@@ -114,7 +114,10 @@ fn a_new_policy_is_applied_to_a_task_that_waits_for_its_verdict() {
     let world = World::new();
     let alice = world.project(CHECKED);
     implemented(&alice, "fix").ok("submit");
-    alice.commit(".progression.toml", &format!("{CHECKED}[specialists.src]\npaths = ['src']\nreviewers = ['carol@example.com']\n"));
+    alice.commit(
+        ".progression.toml",
+        &format!("{CHECKED}[specialists.src]\npaths = ['src']\nreviewers = ['carol@example.com']\n"),
+    );
     alice.run("run fix").exits(3).says("specialist:src");
 }
 
@@ -132,7 +135,8 @@ fn whoever_edits_between_two_workers_is_a_contributor() {
 #[test]
 fn a_worker_that_signals_its_supervisor_is_not_sent_again() {
     let world = World::new();
-    let alice = world.project(&format!("{CHECKED}[workers]\nimplement = 'echo >>\"$WORLD/marks/sent\"; kill $PPID; sleep 60'\n"));
+    let alice = world
+        .project(&format!("{CHECKED}[workers]\nimplement = 'echo >>\"$WORLD/marks/sent\"; kill $PPID; sleep 60'\n"));
     alice.run("admit fix -m Fix --run").exits(3);
     alice.task("fix").raised("worker-failed");
     assert_eq!(world.count("sent"), 1);

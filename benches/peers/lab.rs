@@ -73,7 +73,7 @@ impl Repo {
     /// Plain words run with no shell, so that none is timed with them.
     fn command(&self, prefix: &[&str], script: &str) -> Command {
         let script = script.replace("$N", &fresh().to_string());
-        let plain = !script.contains(['$', ';', '|', '&', '>', '\'']);
+        let plain = !script.contains(['$', ';', '|', '&', '<', '>', '\'']);
         let words: Vec<_> = if plain { script.split(' ').collect() } else { vec!["sh", "-ec", &script] };
         let words = [prefix, &words].concat();
         let binary = std::env::var("BENCH_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_git-progression").to_owned());

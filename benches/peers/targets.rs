@@ -12,7 +12,9 @@ pub fn our_cycle() -> String {
 }
 
 fn peer_cycle() -> String {
-    format!("top=$PWD; id=$(bl create Change --as a); cd \"$(bl claim $id --as a)\"; {EDIT} --no-verify; cd $top; bl close $id --as a")
+    format!(
+        "top=$PWD; id=$(bl create Change --as a); cd \"$(bl claim $id --as a)\"; {EDIT} --no-verify; cd $top; bl close $id --as a"
+    )
 }
 
 fn row(work: &str, ours: f64, (name, yardstick): (&str, f64), target: f64, counts: impl Display) {
@@ -40,7 +42,13 @@ pub fn shared_life_cycle() {
 
 pub fn many_files() {
     let lab = Lab::new();
-    compare_cycles("Life cycle, 20,000 files", 7, &lab.repo("ours", 20_000, "", UNREVIEWED), &lab.peer("peer", 20_000, false), 1.0);
+    compare_cycles(
+        "Life cycle, 20,000 files",
+        7,
+        &lab.repo("ours", 20_000, "", UNREVIEWED),
+        &lab.peer("peer", 20_000, false),
+        1.0,
+    );
 }
 
 pub fn queue(repo: &Repo, count: usize) {
@@ -57,7 +65,8 @@ pub fn many_tasks() {
         repo
     });
     let (small_peer, large_peer) = (lab.peer("small", 20, false), lab.peer("large", 20, false));
-    let template: serde_json::Value = serde_json::from_str(&large_peer.sh("bl show $(bl create One --as a) --json")).expect("a task");
+    let template: serde_json::Value =
+        serde_json::from_str(&large_peer.sh("bl show $(bl create One --as a) --json")).expect("a task");
     let with_id = |n: usize| {
         let mut task = template.clone();
         task["id"] = format!("bl-x{n}").into();
@@ -67,9 +76,18 @@ pub fn many_tasks() {
     large_peer.sh("bl import --as a <../import.json; sync");
 
     let [ours, peer] = medians(21, [(&many, "git progression list"), (&large_peer, "bl list")]);
-    row("`list`, 10,000 open tasks", ours, ("balls", peer), 0.25, format!("{:.0} MB", many.megabytes("git progression list")));
+    row(
+        "`list`, 10,000 open tasks",
+        ours,
+        ("balls", peer),
+        0.25,
+        format!("{:.0} MB", many.megabytes("git progression list")),
+    );
     let status = "git-progression status one";
-    let [ours, via_git, at_ten, git] = medians(201, [(&many, status), (&many, "git progression status one"), (&few, status), (&many, "git rev-parse HEAD")]);
+    let [ours, via_git, at_ten, git] = medians(
+        201,
+        [(&many, status), (&many, "git progression status one"), (&few, status), (&many, "git rev-parse HEAD")],
+    );
     row("`status`, 10,000 tasks", ours, ("`git rev-parse HEAD`", git), 2.0, many.counts(status));
     row("The same, started by `git`", via_git, ("`git rev-parse HEAD`", git), 2.0, "");
     row("`status`, 10,000 tasks", ours, ("at 10", at_ten), 1.2, "");
@@ -84,27 +102,35 @@ pub fn burst() {
     let at_once = "for i in $(seq 32); do git progression admit t$i -m Burst & all=\"$all $!\"; done; for one in $all; do wait $one; done";
     let serial = "for i in $(seq 32); do git worktree add -q -b t$i ../git-$N-$i; done";
     let lab = Lab::new();
-    let round = |n: usize| [at_once, serial].map(|script| lab.repo(&format!("r{n}-{}", script.len()), 20, "", UNREVIEWED).millis(script));
+    let round = |n: usize| {
+        [at_once, serial].map(|script| lab.repo(&format!("r{n}-{}", script.len()), 20, "", UNREVIEWED).millis(script))
+    };
     let (ours, git): (Vec<_>, Vec<_>) = (0..9).map(round).map(|[ours, git]| (ours, git)).unzip();
     let counts = lab.repo("counted", 20, "", UNREVIEWED).counts(at_once);
     row("32 tasks admitted at once", median(ours), ("32 serial `git worktree add`", median(git)), 1.5, counts);
 }
 
 pub fn train() {
-    for (work, bad, bound) in [("Land 32 ready tasks, 2 s gate, `-j 32`", 0, 8000.0), ("The same, with a bad task in the middle", 16, 14000.0)] {
+    for (work, bad, bound) in [
+        ("Land 32 ready tasks, 2 s gate, `-j 32`", 0, 8000.0),
+        ("The same, with a bad task in the middle", 16, 14000.0),
+    ] {
         let lab = Lab::new();
         let gates = lab.at("gates").dir.display().to_string();
         // The bad task passes alone, and fails on top of the first.
-        let gate = format!("if [ -e {gates} ]; then echo >>{gates}; sleep 2; fi; ! [ -e src/1.txt -a -e src/{bad}.txt ]");
+        let gate =
+            format!("if [ -e {gates} ]; then echo >>{gates}; sleep 2; fi; ! [ -e src/1.txt -a -e src/{bad}.txt ]");
         let repo = lab.repo("ours", 20, "", &format!("review = 'none'\n[checks]\ngate = '{gate}'\n"));
         let ids: Vec<_> = (1..=32).map(|n| format!("t{n:02}")).collect();
         for (id, n) in ids.iter().zip(1..) {
             repo.sh(&format!("cd \"$(git progression admit {id} -m Change)\"; echo >src/{n}.txt; git add .; git commit -qm Change; git progression submit"));
         }
         repo.sh(&format!("touch {gates}"));
-        let millis = repo.millis(&format!("git progression run --all -j 32 || [ $? = {} ]", if bad > 0 { 3 } else { 0 }));
+        let millis =
+            repo.millis(&format!("git progression run --all -j 32 || [ $? = {} ]", if bad > 0 { 3 } else { 0 }));
         let landed = repo.sh("git rev-list --first-parent --count main").parse::<usize>().expect("a count") - 1;
-        let open: serde_json::Value = serde_json::from_str(&repo.sh("git progression list --all --json")).expect("a list");
+        let open: serde_json::Value =
+            serde_json::from_str(&repo.sh("git progression list --all --json")).expect("a list");
         let corrected = open["tasks"].as_array().expect("tasks").iter().filter(|task| task["corrections"] != 0).count();
         assert_eq!((landed, corrected), if bad > 0 { (31, 1) } else { (32, 0) });
         row(work, millis, ("bound", bound), 1.0, format!("{} gate runs", repo.sh(&format!("wc -l <{gates}"))));
@@ -125,11 +151,15 @@ pub fn hook() {
         let lab = Lab::new();
         let author = signed(&lab, "author", UNREVIEWED);
         queue(&author, count);
-        author.sh("{ echo 'share = true'; cat .progression.toml; } >new; mv new .progression.toml; git commit -qam Share");
+        author.sh(
+            "{ echo 'share = true'; cat .progression.toml; } >new; mv new .progression.toml; git commit -qam Share",
+        );
         let server = author.add_remote();
         author.sh("git push -q origin 'refs/progression/*:refs/progression/*'");
         server.sh("git gc -q; git progression hook install");
-        author.sh(&format!("git clone -q $PWD.git ../pusher; cd ../pusher; {IDENTITY}; git config user.signingkey $PWD/../author.key"));
+        author.sh(&format!(
+            "git clone -q $PWD.git ../pusher; cd ../pusher; {IDENTITY}; git config user.signingkey $PWD/../author.key"
+        ));
         let (pusher, name) = (lab.at("pusher"), "refs/progression/tasks/one");
         pusher.sh("git progression admit one -m One --queue; git progression hold one");
         let push = |mode: &str| {
@@ -138,7 +168,13 @@ pub fn hook() {
         };
         let (with, without): (Vec<_>, Vec<_>) = (0..61).map(|_| (push("+x"), push("-x"))).unzip();
         let added = with.iter().zip(&without).map(|(with, without)| with - without).collect();
-        row(&format!("What the hook adds to a push, {count} tasks"), median(added), ("the bare push", median(without)), 0.5, "");
+        row(
+            &format!("What the hook adds to a push, {count} tasks"),
+            median(added),
+            ("the bare push", median(without)),
+            0.5,
+            "",
+        );
     }
 }
 
@@ -148,8 +184,16 @@ pub fn audit() {
     let repo = signed(&lab, "ours", &format!("{UNREVIEWED}{workers}"));
     (0..400).for_each(|_| _ = repo.sh("git progression admit t$N -m Change --run"));
     repo.settle();
-    let transitions: f64 = repo.sh("git rev-list --first-parent --count --glob=refs/progression/tasks").parse().expect("a count");
+    let report: serde_json::Value = serde_json::from_str(&repo.sh("git progression audit --json")).expect("a report");
+    let transitions = report["transitions"].as_f64().expect("a count");
     let [millis] = medians(7, [(&repo, "git progression audit")]);
-    let counts = format!("{:.0} a second, {:.0} MB", transitions / millis * 1e3, repo.megabytes("git progression audit"));
-    row(&format!("`audit`, {transitions} signed transitions"), millis, ("10,000 a second", transitions / 10.0), 1.0, counts);
+    let counts =
+        format!("{:.0} a second, {:.0} MB", transitions / millis * 1e3, repo.megabytes("git progression audit"));
+    row(
+        &format!("`audit`, {transitions} signed transitions"),
+        millis,
+        ("10,000 a second", transitions / 10.0),
+        1.0,
+        counts,
+    );
 }

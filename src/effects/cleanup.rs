@@ -150,10 +150,7 @@ fn empty(scene: &Scene<'_>, worktree: &Worktree<'_>, dirt: &Dirt) -> Attempt<()>
     let clear = |inner: &Path, dirt: &Dirt| {
         let within = inner.strip_prefix(top).unwrap_or(inner);
         dirt.ignored.iter().chain(&dirt.untracked).try_for_each(|path| sweep.clear(&within.join(path)))?;
-        dirt.tracked
-            .iter()
-            .map(|path| inner.join(path))
-            .try_for_each(|file| disk::if_present(std::fs::remove_file(&file)).map(drop).at(&file))
+        removal::unlink_all(inner, &dirt.tracked)
     };
     for (submodule, inside) in checked_out_submodules(scene, top, dirt)? {
         clear(&submodule.path, &inside)?;

@@ -54,6 +54,22 @@ impl Sweep<'_> {
     }
 }
 
+/// Unlinks files under `top`, on several threads when there are many.
+pub fn unlink_all(top: &Path, files: &[PathBuf]) -> Result<()> {
+    let unlink = |files: &[PathBuf]| {
+        files
+            .iter()
+            .map(|path| top.join(path))
+            .try_for_each(|file| disk::if_present(std::fs::remove_file(&file)).map(drop).at(&file))
+    };
+    let mut shares = files.chunks(files.len().div_ceil(4).max(1000));
+    let own = shares.next().unwrap_or_default();
+    std::thread::scope(|scope| {
+        let others: Vec<_> = shares.map(|share| scope.spawn(move || unlink(share))).collect();
+        unlink(own).and(others.into_iter().try_for_each(|other| other.join().expect("unlinking does not panic")))
+    })
+}
+
 /// Moves a path out of the worktree, never over something that was salvaged before.
 pub fn salvage(worktree: &Path, path: &Path, folder: &Path) -> Result<()> {
     let (from, wanted) = (worktree.join(path), folder.join(path));

@@ -91,11 +91,17 @@ impl Facts for Objects {
     }
 
     fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
-        self.ancestry.get((tip, commit), || self.repo.contains(tip, commit))
+        // Most questions are about a commit and its parent, and need no walk.
+        let is_child = |child, parent| self.commit(child).is_ok_and(|child| child.parents.contains(&parent));
+        self.ancestry
+            .get((tip, commit), || Ok(tip == commit || is_child(tip, commit) || self.repo.contains(tip, commit)?))
     }
 
     fn merge(&self, tip: Oid, candidate: Oid) -> Result<Merged> {
-        self.merges.get((tip, candidate), || self.repo.merge(tip, candidate))
+        self.merges.get((tip, candidate), || match self.contains(candidate, tip)? {
+            true => Ok(Merged::Clean { tree: self.commit(candidate)?.tree }),
+            false => self.repo.merge(tip, candidate),
+        })
     }
 
     fn task(&self, transition: Oid) -> Result<Task> {

@@ -30,9 +30,6 @@ impl Repo {
     }
 
     pub fn merge(&self, tip: Oid, candidate: Oid) -> Result<Merged> {
-        if self.contains(candidate, tip)? {
-            return Ok(Merged::Clean { tree: self.commit(candidate)?.tree });
-        }
         // Every clone and the server must come to the same tree, so nothing here may depend on
         // their settings, or on attributes in a worktree.
         let mut git = self

@@ -83,6 +83,8 @@ impl Repo {
         scratch: Option<Arc<tempfile::TempDir>>,
     ) -> Self {
         gix.object_cache_size(1 << 20);
+        // Records are deltas of each other, and without this each is rebuilt from the start of its chain.
+        gix.objects.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(2 << 20)));
         let config = gix.config_snapshot();
         let reftable = config.string("extensions.refStorage").is_some_and(|kind| kind == "reftable");
         let promises = |remote: &gix::bstr::BString| config.boolean(format!("remote.{remote}.promisor").as_str());

@@ -42,9 +42,12 @@ impl Repo {
     /// the reply may have been lost, or the server may have died between two refs.
     pub fn push(&self, remote: &str, updates: &[Update], with_hooks: bool, lock: Option<&Lock>) -> Result<()> {
         self.sync_objects()?;
+        // A search for deltas costs more than sending a few small records whole.
+        let state_only = (!with_hooks).then_some(["-c", "pack.window=0", "-c", "pack.threads=1"]);
         let hex = |id: Option<Oid>| id.map(|id| id.to_string()).unwrap_or_default();
         let mut git = self
-            .git(["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
+            .git(state_only.into_iter().flatten())
+            .args(["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
             .args((updates.len() > 1).then_some("--atomic"))
             .args((!with_hooks).then_some("--no-verify"))
             .args(updates.iter().map(|update| format!("--force-with-lease={}:{}", update.name, hex(update.old))))

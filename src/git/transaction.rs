@@ -38,6 +38,8 @@ impl Repo {
 
     /// Runs `between` while the refs are locked at their old values. If it fails, nothing moves.
     pub fn swap_around(&self, updates: &[Update], between: impl FnOnce() -> Result<()>) -> Result<bool> {
+        // Git starts up while the objects are synced.
+        let mut writer = self.writer.take().map_or_else(|| self.start_writer(), Ok)?;
         self.sync_objects()?;
         let absent = self.gix.object_hash().null().to_string();
         let mut request = "start\n".to_owned();
@@ -49,8 +51,7 @@ impl Repo {
                 writeln!(request, "update {name} {new} {old}")
             };
         }
-        let known = self.writer.take();
-        let mut writer = known.map_or_else(|| self.start_writer(), Ok)?;
+
         writer
             .journal
             .file

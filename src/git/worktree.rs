@@ -113,9 +113,14 @@ impl Worktree<'_> {
     /// Registers and checks it out. Until [`Self::unlock`] it is locked with `mark`, which shows
     /// that it is ours and half made.
     pub fn add(&self, target: &[&str], mark: &str) -> Result<()> {
+        let all_cores = self.repo.config("checkout.workers").is_none().then_some(["-c", "checkout.workers=0"]);
         let mut tries = 0..20;
         loop {
-            let git = self.repo.git(["worktree", "add", "--quiet", "--lock", "--reason", mark]).arg(&self.path);
+            let git = self
+                .repo
+                .git(all_cores.into_iter().flatten())
+                .args(["worktree", "add", "--quiet", "--lock", "--reason", mark])
+                .arg(&self.path);
             match git.args(target).holding(self.lock)?.run() {
                 // Git trips over a registration that another git is just writing.
                 Err(error)

@@ -135,7 +135,7 @@ pub fn criterion_id<'de, D: Deserializer<'de>, T: From<Name>>(from: D) -> Result
 /// Defines an enum of fixed words. It reads them in any case, and with `_` for `-`.
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident $word:literal,)* }) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, schemars::JsonSchema)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
         $(#[$meta])*
         pub enum $name {
             $($(#[$each])* #[serde(rename = $word)] $variant,)*
@@ -157,6 +157,12 @@ macro_rules! words {
                     $($word => Ok(Self::$variant),)*
                     _ => Err(format!("unknown value `{text}`, expected one of `{}`", Self::WORDS.join("`, `"))),
                 }
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+                to.serialize_str(self.word())
             }
         }
 

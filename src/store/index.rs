@@ -123,3 +123,21 @@ impl Store {
         Ok(Summary::of(head, task))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_reads_what_it_writes() {
+        let json = serde_json::json!({
+            "head": "1".repeat(40), "id": "fix", "objective": "Fix", "phase": "done", "base": "main",
+            "admitted_at": "2027-01-01T00:00:00Z", "updated_at": "2027-01-01T00:00:00Z", "clone": null, "owner": "a",
+            "candidate": null, "landed": null, "corrections": 1, "pending": null, "exception": null, "held": false,
+            "after": ["other"], "result": "pass", "caveats": ["waived"],
+        });
+        let summary: Summary = serde_json::from_value(json.clone()).unwrap();
+        let read: Summary = postcard::from_bytes(&postcard::to_stdvec(&summary).unwrap()).unwrap();
+        assert_eq!(serde_json::json!(read), json);
+    }
+}

@@ -132,13 +132,35 @@ pub fn shapes() {
     );
 }
 
+/// Imports copies of one admission, since making this many one by one takes ten minutes.
+fn copy_queued(repo: &Repo, count: usize) {
+    repo.sh("git progression admit original -m Queued --queue");
+    let files = ["contract.json", "record.json"]
+        .map(|name| (name, repo.sh(&format!("git show refs/progression/tasks/original:{name}"))));
+    let copy = |n: usize| {
+        let file = |(name, text): &(&str, String)| {
+            let text = text.replace("original", &format!("copy{n}"));
+            format!("M 100644 inline {name}\ndata {}\n{text}\n", text.len())
+        };
+        let files: String = files.iter().map(file).collect();
+        format!("commit refs/progression/tasks/copy{n}\ncommitter Bench <bench@example.com> 1 +0000\ndata 0\n{files}")
+    };
+    repo.write("../copies", &(1..count).map(copy).collect::<String>());
+    repo.sh("git fast-import --quiet <../copies");
+    repo.settle();
+}
+
 pub fn scale() {
     let lab = Lab::new();
     let repo = lab.repo("ours", 20, "", POLICY);
     let (mut have, mut columns) = (0, Vec::new());
-    let most = std::env::var("BENCH_MOST_TASKS").map_or(100_000, |most| most.parse().expect("a count"));
-    for count in [10, 1000, 10_000, 100_000].into_iter().filter(|count| *count <= most) {
-        queue(&repo, count - have);
+
+    for count in [10, 1000, 10_000, 100_000] {
+        if count <= 10_000 {
+            queue(&repo, count - have)
+        } else {
+            copy_queued(&repo, count - have)
+        }
         have = count;
         columns.push((format!("{count} tasks"), column(&repo, &format!("t{count}"), 5)));
     }

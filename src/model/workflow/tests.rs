@@ -32,7 +32,8 @@ fn task(contract: Contract) -> Task {
     let mut record = json!({
         "schema": 1, "id": contract.id, "phase": "verify", "sequence": 3, "contract_by": by, "generation": 1,
         "admission": {"uid": uid, "clone": uid, "by": by, "at": "2026-01-01T10:00:00.5Z"},
-        "delegated": false, "start": oid, "candidate": {"commit": oid, "summary": ""}, "candidates": 1,
+        "delegated": false, "start": oid, "candidate": {"commit": oid, "summary": "", "disputes": false},
+        "candidates": 1,
         "proposal": {"candidate": oid, "tip": oid, "commit": oid, "tree": oid},
         "evidence": [{"result": result, "tree": oid, "base_tree": oid, "environment": digest, "gate": uid, "by": by}],
         "approved": crate::model::Approved::default(), "corrections": 0, "conflicts": 0, "attempt": 2, "cost": 0.0,

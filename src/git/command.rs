@@ -146,6 +146,12 @@ impl Git {
         })
     }
 
+    /// For a command that talks as it works. If we die, writing to our pipe would kill it half way.
+    pub fn run_unheard(mut self) -> Result<()> {
+        self.command.stdout(Stdio::null()).stderr(Stdio::null());
+        self.spawn()?.wait().at("git").map(drop)
+    }
+
     /// Its stdout, if it succeeds.
     pub fn run(mut self) -> Result<Vec<u8>> {
         let output = self.output()?;

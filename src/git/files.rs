@@ -45,8 +45,7 @@ impl Worktree<'_> {
     /// Starts a merge and leaves its conflicts in the files, for a worker that cannot run git.
     pub fn begin_merge(&self, other: Oid) -> Result<()> {
         self.git(["-c", "core.hooksPath=/dev/null", "merge", "--no-commit", "--no-ff", &other.to_string()])?
-            .output()
-            .map(drop)
+            .run_unheard()
     }
 
     /// The unmerged files that still have conflict markers.

@@ -23,7 +23,12 @@ pub fn start_if_due(store: &Store) -> Result<()> {
     store.forget_appends()?;
     let program = std::env::current_exe().at("git-progression")?;
     let mut command = Command::new(&program);
-    command.arg(COMMAND).current_dir(store.repo().home()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .arg(COMMAND)
+        .current_dir(store.repo().home())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn().map(drop).at(program)
 }
 

@@ -110,7 +110,7 @@ impl Store {
                 (None, _) => Code::NotShared
                     .error(format!("this repository has no remote named {name}"))
                     .next(format!("git remote add {name} URL")),
-                (_, Some(true)) => unshared.next(format!("push your {POLICY_FILE} to {name}")),
+                (_, Some(true)) => unshared.next(format!("your {POLICY_FILE} says so: push it to {name}")),
                 _ => unshared.next(format!("commit that in {POLICY_FILE}, and push it to {name}")),
             }
         })

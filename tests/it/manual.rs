@@ -17,9 +17,14 @@ struct Block {
 
 fn pages() -> Vec<(String, String)> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = std::fs::read_dir(top.join("docs")).unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    let docs = std::fs::read_dir(top.join("docs"))
+        .unwrap()
+        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     let names = docs.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()]);
-    names.map(|name| (std::fs::read_to_string(top.join(&name)).unwrap(), name)).map(|(text, name)| (name, text)).collect()
+    names
+        .map(|name| (std::fs::read_to_string(top.join(&name)).unwrap(), name))
+        .map(|(text, name)| (name, text))
+        .collect()
 }
 
 fn blocks() -> Vec<Block> {
@@ -27,7 +32,12 @@ fn blocks() -> Vec<Block> {
         let parts: Vec<_> = text.split("```").collect();
         let block = |pair: &[&str]| {
             let (language, text) = pair[1].split_once('\n').unwrap();
-            Block { page: page.clone(), language: language.into(), tested: pair[0].ends_with("<!-- tested -->\n"), text: text.into() }
+            Block {
+                page: page.clone(),
+                language: language.into(),
+                tested: pair[0].ends_with("<!-- tested -->\n"),
+                text: text.into(),
+            }
         };
         parts.chunks_exact(2).map(block).collect::<Vec<_>>()
     };
@@ -41,7 +51,8 @@ fn play(world: &World, dir: &str, script: &str) {
 
 #[test]
 fn the_example_in_the_readme_ends_done() {
-    let example = blocks().into_iter().filter(|block| block.page == "README.md" && block.language == "sh").nth(1).unwrap();
+    let example =
+        blocks().into_iter().filter(|block| block.page == "README.md" && block.language == "sh").nth(1).unwrap();
     let world = World::new();
     play(&world, ".", &example.text);
     world.shell().cd("demo").task("greet").is("done");
@@ -65,7 +76,8 @@ fn every_toml_example_is_a_policy_or_a_contract() {
         // Keys are shortened in the manual.
         let text: Vec<_> = block.text.lines().filter(|line| !line.contains("AAAA")).collect();
         let text = text.join("\n");
-        let (policy, contract) = (Policy::parse(text.as_bytes()).err(), ContractFile::parse(text.as_bytes(), "it").err());
+        let (policy, contract) =
+            (Policy::parse(text.as_bytes()).err(), ContractFile::parse(text.as_bytes(), "it").err());
         assert!(policy.is_none() || contract.is_none(), "{}:\n{text}\n{policy:?}\n{contract:?}", block.page);
     }
 }
@@ -85,7 +97,11 @@ fn every_command_and_flag_in_an_example_exists() {
             }
             assert!(!command.has_subcommands() || call.starts_with('-'), "{}: no such command in `{call}`", block.page);
             for flag in words.filter_map(|word| word.strip_prefix("--")) {
-                assert!(command.get_arguments().any(|known| known.get_long() == Some(flag)), "{}: --{flag} in `{call}`", block.page);
+                assert!(
+                    command.get_arguments().any(|known| known.get_long() == Some(flag)),
+                    "{}: --{flag} in `{call}`",
+                    block.page
+                );
             }
         }
     }

@@ -96,6 +96,10 @@ impl Worktree<'_> {
     /// changes nothing if it would overwrite an edit or an untracked or ignored file.
     pub fn carry(&self, from: Oid, to: Oid) -> Result<()> {
         let changes = self.changes(from, to)?;
+        // Newer gits make the file before they find that its object is damaged, and leave it there.
+        for entry in changes.iter().filter_map(|change| change.after).filter(|entry| entry.mode != super::GITLINK) {
+            self.repo.blob(entry.id, 8 << 20)?;
+        }
         let added = changes.iter().filter(|change| change.before.is_none()).map(|change| path_of(&change.path));
         let is_file = |path: &Path| self.path.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
         let occupied: Vec<_> = added

@@ -103,12 +103,12 @@ fn inspect(scene: &Scene<'_>, worktree: &Worktree<'_>, head: Oid, begun: bool) -
         .chain(deleted)
         .map(|path| format!("{} is not committed", path.display()))
         .collect();
-    let submodules = checked_out_submodules(scene, &worktree.path, &dirt)?;
-    for (submodule, inside) in &submodules {
+    let mut repositories = if begun { Vec::new() } else { worktree.stored_submodules() };
+    for (submodule, inside) in checked_out_submodules(scene, &worktree.path, &dirt)? {
         let name = submodule.path.strip_prefix(&worktree.path).unwrap_or(&submodule.path).display();
-        if submodule.has_unshared_commits()? {
-            losses.push(format!("the submodule {name} has a commit that exists nowhere else"));
-        }
+        let folder = submodule.git_folder();
+        repositories.retain(|(_, stored)| *stored != folder);
+        repositories.push((name.to_string(), folder));
         losses.extend(
             inside
                 .changed
@@ -117,11 +117,8 @@ fn inspect(scene: &Scene<'_>, worktree: &Worktree<'_>, head: Oid, begun: bool) -
                 .map(|path| format!("{name}/{} is not committed", path.display())),
         );
     }
-    let in_use: Vec<_> = submodules.into_iter().map(|(submodule, _)| submodule.path).collect();
-    if !begun {
-        let idle = worktree.idle_submodules_with_commits(&in_use)?;
-        losses.extend(idle.iter().map(|name| format!("the submodule {name} has a commit that exists nowhere else")));
-    }
+    let unshared = worktree.with_unshared_commits(repositories, scene.task.record.start)?;
+    losses.extend(unshared.iter().map(|name| format!("the submodule {name} has a commit that is on no remote branch")));
     if losses.is_empty() { Ok(dirt) } else { blocked(losses) }
 }
 

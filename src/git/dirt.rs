@@ -7,8 +7,6 @@ use super::worktree::path_of;
 use super::{GITLINK, Worktree};
 use crate::model::{Oid, Result};
 
-const UNSHARED: [&str; 7] = ["rev-list", "--max-count=1", "--all", "HEAD", "--not", "--remotes", "--tags"];
-
 /// Whatever is in a worktree and not in its HEAD.
 #[derive(Debug, Default)]
 pub struct Dirt {
@@ -21,6 +19,8 @@ pub struct Dirt {
     /// Every path in the index but the submodules.
     pub tracked: Vec<PathBuf>,
     pub submodules: Vec<PathBuf>,
+    /// Git has been told not to look at these, whether or not they have changed.
+    pub overlooked: Vec<PathBuf>,
 }
 
 impl Worktree<'_> {
@@ -59,6 +59,11 @@ impl Worktree<'_> {
             }
             if !["H", "M"].contains(&tag) && self.path.join(&path).symlink_metadata().is_ok() {
                 hidden.push((path.clone(), id.parse()?));
+                dirt.overlooked.push(path.clone());
+            } else if tag == "h" {
+                // A file that is missing under skip-worktree is only outside a sparse checkout.
+                dirt.deleted.push(path.clone());
+                dirt.overlooked.push(path.clone());
             }
             dirt.tracked.push(path);
         }
@@ -84,27 +89,50 @@ impl Worktree<'_> {
         .ok()
     }
 
-    /// Whether a submodule has a commit or stash that none of its remotes has.
-    pub fn has_unshared_commits(&self) -> Result<bool> {
-        Ok(!self.git(UNSHARED)?.run()?.is_empty())
-    }
-
-    /// The same, for its submodules that are no longer checked out. Their repositories go with it.
-    pub fn idle_submodules_with_commits(&self, checked_out: &[PathBuf]) -> Result<Vec<String>> {
-        let Some(modules) = self.registration().map(|folder| folder.join("modules")) else { return Ok(Vec::new()) };
-        let used: Vec<_> =
-            checked_out.iter().filter_map(|path| self.repo.worktree(path, None).linked_folder()).collect();
-        let (mut folders, mut names) = (vec![modules.clone()], Vec::new());
-        while let Some(folder) = folders.pop() {
-            if !folder.join("HEAD").is_file() {
-                folders.extend(std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()));
-                continue;
-            }
-            folders.push(folder.join("modules"));
-            if !used.contains(&folder) && !self.git(UNSHARED)?.env("GIT_DIR", &folder).run()?.is_empty() {
-                names.push(folder.strip_prefix(&modules).unwrap_or(&folder).display().to_string());
+    /// The names of those among `submodules`, each with its git folder, that have a commit or stash
+    /// which may exist nowhere else. `start` is the commit that the work here began at.
+    ///
+    /// A tag proves nothing, since git does not record whether it was fetched or made here.
+    pub fn with_unshared_commits(&self, submodules: Vec<(String, PathBuf)>, start: Option<Oid>) -> Result<Vec<String>> {
+        let mut pinned = Vec::new();
+        if let Some(start) = start.filter(|_| !submodules.is_empty()) {
+            let entries = self.repo.changes(None, self.repo.commit(start)?.tree)?.into_iter().filter_map(|c| c.after);
+            pinned.extend(entries.filter(|entry| entry.mode == GITLINK).map(|entry| entry.id.to_string()));
+        }
+        let mut names = Vec::new();
+        for (name, folder) in submodules {
+            // The main worktree has a clone of its own, which stays.
+            let twin =
+                self.registration().and_then(|own| Some(self.repo.common_dir.join(folder.strip_prefix(own).ok()?)));
+            let tips = |twin| self.git(["rev-list", "--no-walk", "--all"]).ok()?.env("GIT_DIR", twin).line().ok();
+            let tips = twin.and_then(tips).unwrap_or_default();
+            let shared: String =
+                pinned.iter().map(String::as_str).chain(tips.lines()).flat_map(|id| ["^", id, "\n"]).collect();
+            let unshared = ["rev-list", "--max-count=1", "--ignore-missing", "--stdin", "--all", "--not", "--remotes"];
+            if !self.git(unshared)?.env("GIT_DIR", &folder).input(shared.into()).run()?.is_empty() {
+                names.push(name);
             }
         }
         Ok(names)
+    }
+
+    /// Where a submodule that is checked out here keeps its repository.
+    pub fn git_folder(&self) -> PathBuf {
+        self.linked_folder().unwrap_or_else(|| self.path.join(".git"))
+    }
+
+    /// The name and git folder of each submodule, checked out or not, whose repository goes with this worktree.
+    pub fn stored_submodules(&self) -> Vec<(String, PathBuf)> {
+        let Some(modules) = self.registration().map(|folder| folder.join("modules")) else { return Vec::new() };
+        let (mut folders, mut stored) = (vec![modules.clone()], Vec::new());
+        while let Some(folder) = folders.pop() {
+            if folder.join("HEAD").is_file() {
+                folders.push(folder.join("modules"));
+                stored.push((folder.strip_prefix(&modules).unwrap_or(&folder).display().to_string(), folder));
+            } else {
+                folders.extend(std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+            }
+        }
+        stored
     }
 }

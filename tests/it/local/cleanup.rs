@@ -116,6 +116,34 @@ fn a_submodule_stops_cleanup_only_with_a_commit_of_its_own() {
 }
 
 #[test]
+fn a_tag_in_a_submodule_does_not_pass_for_a_push() {
+    for checked_out in [true, false] {
+        let world = World::new();
+        let library = world.init("library", "").seed("");
+        let release = |tag| format!("git switch -q --detach main; git commit -q --allow-empty -m {tag}; git tag {tag}");
+        library.sh(&format!("{}; git switch -q main", release("old"))).exits(0);
+        let alice = world.project(CHECKED);
+        alice.git(&format!("submodule -q add {} vendor", quoted(&library.dir)));
+        // Only tags reach these. The main worktree's clone has `old`, and the task starts from `pinned`.
+        library.sh(&format!("{}; git switch -q main", release("pinned"))).exits(0);
+        alice.git(&format!("update-index --cacheinfo 160000,{},vendor", library.rev("pinned")));
+        alice.git("commit -qm 'Add the library'");
+        let work = approved(&alice, "fix");
+        work.git("submodule -q update --init");
+        work.cd("vendor").sh("git commit -q --allow-empty -m Mine; git tag mine; git switch -qd pinned").exits(0);
+        let folder = work.cd("vendor").git("rev-parse --absolute-git-dir");
+        if !checked_out {
+            work.git("submodule -q deinit vendor");
+        }
+        assert_lands_and_stops(&alice, "the submodule vendor has a commit");
+
+        work.git(&format!("--git-dir {} --work-tree . tag -d mine", quoted(folder)));
+        alice.ok("run fix");
+        assert_finished(&alice, "fix");
+    }
+}
+
+#[test]
 fn abandoning_removes_nothing_from_under_a_worker() {
     let world = World::new();
     // Without its supervisor, nothing can stop this worker.

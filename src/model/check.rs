@@ -45,7 +45,7 @@ impl From<String> for Check {
 
 impl Check {
     pub fn timeout(&self) -> Duration {
-        self.timeout.map_or(Duration::from_secs(30 * 60), |span| span.0)
+        self.timeout.unwrap_or(Span::TIMEOUT).0
     }
 
     /// Whether its result depends on the base's tip as well as on the tree.
@@ -65,6 +65,9 @@ impl Check {
         for (name, check) in checks {
             if check.run.trim().is_empty() || check.run.contains('\0') {
                 problems.push(format!("check {name} has no command"));
+            }
+            if check.junit.as_ref().is_some_and(|junit| junit.as_str().contains('*')) {
+                problems.push(format!("check {name} has a `*` in `junit`, which names one file and takes no glob"));
             }
             for (variable, values) in &check.matrix {
                 if values.is_empty() {

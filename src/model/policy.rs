@@ -60,11 +60,11 @@ impl Default for Policy {
             budget: None,
             protect: Vec::new(),
             tests: Glob::builtin(&[
-                "**/tests",
-                "**/test",
-                "**/__tests__",
-                "**/spec",
-                "**/testdata",
+                "**/tests/**",
+                "**/test/**",
+                "**/__tests__/**",
+                "**/spec/**",
+                "**/testdata/**",
                 "**/test_*",
                 "**/*_test.*",
                 "**/*.test.*",
@@ -227,7 +227,7 @@ impl Environment {
     }
 
     pub fn timeout(&self) -> Duration {
-        self.timeout.map_or(Duration::from_secs(30 * 60), |span| span.0)
+        self.timeout.unwrap_or(Span::TIMEOUT).0
     }
 }
 

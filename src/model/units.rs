@@ -19,6 +19,11 @@ pub struct Span(pub Duration);
 
 stored_as_text!(Span);
 
+impl Span {
+    /// How long a check, an environment command or a channel's command may take, unless it says otherwise.
+    pub const TIMEOUT: Self = Self(Duration::from_secs(30 * 60));
+}
+
 impl FromStr for Span {
     type Err = Error;
 

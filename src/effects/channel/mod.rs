@@ -34,7 +34,7 @@ fn with_outlet<T>(scene: &Scene<'_>, name: &Name, act: impl FnOnce(&Outlet<'_>) 
 
 impl Outlet<'_> {
     fn timeout(&self) -> Duration {
-        self.channel.timeout.map_or(Duration::from_secs(30 * 60), |span| span.0)
+        self.channel.timeout.unwrap_or(Span::TIMEOUT).0
     }
 
     /// Starts a command that runs at most once for the intent.

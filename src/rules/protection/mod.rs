@@ -90,7 +90,7 @@ pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected>
     if changed.is_empty() {
         return Ok(protected);
     }
-    let trace = trace(exam, changed, read)?;
+    let traces = [of_checks(exam, changed, read)?, of_the_rest(exam, changed, read)?];
     let steering: Vec<_> = STEERING.iter().map(|name| format!("/{}/", name.to_lowercase())).collect();
     for path in changed {
         // Some file systems ignore case.
@@ -98,11 +98,12 @@ pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected>
         let declared = path.eq_ignore_ascii_case(POLICY_FILE)
             || Glob::any(&exam.policy.protect, path)
             || steering.iter().any(|name| folded.contains(name))
-            || Glob::any(&trace.documents, path);
-        let is_test = || Glob::any(&exam.policy.tests, path);
-        if declared || (trace.executes(path) && !is_test()) {
+            || traces.iter().any(|trace| Glob::any(&trace.documents, path));
+        if declared || traces.iter().any(|trace| trace.protects(path)) {
             protected.insert(path.clone(), digest(read(Side::After, path)?.as_ref()));
-        } else if let Some(keys) = trace.manifests.get(path).filter(|_| !is_test()) {
+            continue;
+        }
+        for keys in traces.iter().filter_map(|trace| trace.manifests.get(path)) {
             let (before, after) = (read(Side::Before, path)?, read(Side::After, path)?);
             for key in keys {
                 let new = digest_of_key(after.as_ref(), key);
@@ -124,7 +125,7 @@ pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected>
     Ok(protected)
 }
 
-/// The paths among `changed` that one check executes.
+/// The paths among `changed` that one check executes, but for its tests.
 pub fn executed_by<'a>(
     check: &Check,
     tests: &'a [Glob],
@@ -133,7 +134,7 @@ pub fn executed_by<'a>(
 ) -> Result<Vec<&'a String>> {
     let mut trace = Trace::new(tests, changed, read);
     follow(&mut trace, check)?;
-    Ok(changed.iter().filter(|path| trace.executes(path)).collect())
+    Ok(changed.iter().filter(|path| trace.protects(path)).collect())
 }
 
 fn follow(trace: &mut Trace<'_>, check: &Check) -> Result<()> {
@@ -143,14 +144,20 @@ fn follow(trace: &mut Trace<'_>, check: &Check) -> Result<()> {
     trace.shell(&check.run, &place)
 }
 
-fn trace<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<Trace<'a>> {
+/// A script among the tests is free to change if only checks execute it.
+fn of_checks<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<Trace<'a>> {
+    let mut trace = Trace::new(&exam.policy.tests, changed, read);
+    for check in exam.policy.checks.values().chain(exam.contract.checks.values()) {
+        follow(&mut trace, check)?;
+    }
+    Ok(trace)
+}
+
+fn of_the_rest<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<Trace<'a>> {
     let Exam { policy, contract } = exam;
-    let mut trace = Trace::new(&policy.tests, changed, read);
+    let mut trace = Trace::new(&[], changed, read);
     for path in contract.sources.iter().map(|source| source.path.as_str()).chain(STEERING.iter().copied()) {
         trace.document(path)?;
-    }
-    for check in policy.checks.values().chain(contract.checks.values()) {
-        follow(&mut trace, check)?;
     }
     let environment = [&policy.environment.prepare, &policy.environment.reset, &policy.environment.teardown];
     let workers = policy.workers.values().map(|worker| &worker.run);

@@ -3,6 +3,7 @@
 use super::shell::assignment;
 use super::trace::{Place, Trace, name_of};
 use crate::model::Result;
+use crate::model::parse::MOST_ITEMS;
 
 const KEYWORDS: &[&str] = &["!", "{", "if", "then", "elif", "else", "while", "until", "do"];
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
@@ -12,12 +13,15 @@ const WRAPPERS: &[(&str, &[&str])] = &[
     ("bundle exec", &[]),
     ("bunx", &["-p", "--package"]),
     ("c8", &["-r", "--reporter"]),
+    ("chrt", &[]),
     ("command", &[]),
     ("cross-env", &[]),
     ("dotenv", &["-e"]),
     ("env", &["-u", "--unset", "-C", "--chdir"]),
     ("exec", &[]),
+    ("flock", &["-w", "--wait", "--timeout", "-E", "--conflict-exit-code"]),
     ("hatch run", &[]),
+    ("ionice", &["-c", "--class", "-n", "--classdata"]),
     ("nice", &["-n"]),
     ("nohup", &[]),
     ("npx", &["-p", "--package"]),
@@ -28,6 +32,7 @@ const WRAPPERS: &[(&str, &[&str])] = &[
     ("setsid", &[]),
     ("stdbuf", &["-i", "-o", "-e"]),
     ("sudo", &["-u", "-g"]),
+    ("taskset", &[]),
     ("time", &["-f", "-o"]),
     ("timeout", &["-s", "-k", "--signal", "--kill-after"]),
     ("uv run", &["--with", "--python", "-p", "--group", "--extra", "--package", "--project"]),
@@ -162,7 +167,10 @@ impl Trace<'_> {
             return self.wrapper(name, args, valued, input, place);
         }
         match name {
-            _ if word == "." || word == "source" => args.iter().take(1).try_for_each(|x| self.execute(x, true, place)),
+            // A sourced file is part of the script, wherever it is.
+            _ if word == "." || word == "source" => {
+                args.iter().take(1).try_for_each(|file| self.script(&place.path(file), true, place))
+            }
             _ if SHELLS.contains(&name) => self.subshell(args, input, place),
             "eval" => self.shell(&args.join(" "), place),
             "awk" | "gawk" | "sed" => option(args, &["-f"]).try_for_each(|file| self.execute(file, false, place)),
@@ -170,6 +178,7 @@ impl Trace<'_> {
                 let files = operands(&args[1..], &[]).iter().take_while(|file| file.ends_with(".go"));
                 files.into_iter().try_for_each(|file| self.execute(file, false, place))
             }
+            "find" => self.find_exec(args, place),
             "make" | "gmake" => self.make(args, place),
             "just" => self.just(args, place),
             "npm" | "pnpm" | "yarn" | "turbo" | "lerna" | "nx" | "run-s" | "run-p" | "npm-run-all" => {
@@ -188,13 +197,37 @@ impl Trace<'_> {
         option(own, &["-C", "--chdir"]).for_each(|folder| place.enter(folder));
         match (name, inner) {
             ("command", _) if !own.is_empty() => Ok(()),
-            ("timeout", [_duration, inner @ ..]) => self.command(inner, input, &place),
+            ("flock", [_file, flag, text]) if flag == "-c" || flag == "--command" => self.shell(text, &place),
+            ("chrt" | "flock" | "taskset" | "timeout", [_own, inner @ ..]) => self.command(inner, input, &place),
             _ => self.command(inner, input, &place),
         }
     }
 
+    /// Of the tests by which `find` chooses its files, only the names are understood.
+    fn find_exec(&mut self, args: &[String], place: &Place) -> Result<()> {
+        let mut parts = args.split(|arg| arg == "-exec" || arg == "-execdir");
+        let own = parts.next().unwrap_or_default();
+        let mut folders: Vec<_> =
+            operands(own, &[]).iter().map(String::as_str).take_while(|arg| !arg.starts_with(['-', '(', '!'])).collect();
+        folders.extend(folders.is_empty().then_some("."));
+        let mut names: Vec<_> = option(own, &["-name"]).collect();
+        names.extend(names.is_empty().then_some("*"));
+        let files = folders.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/**/{name}")));
+        for (command, file) in parts.flat_map(|command| files.clone().map(move |file| (command, file))).take(MOST_ITEMS)
+        {
+            let words = command.iter().take_while(|word| *word != ";" && *word != "+");
+            self.command(&words.map(|word| word.replace("{}", &file)).collect::<Vec<_>>(), None, place)?;
+        }
+        Ok(())
+    }
+
     fn subshell(&mut self, args: &[String], input: Option<&str>, place: &Place) -> Result<()> {
-        let rest = operands(args, &["-o", "-eo", "-euo", "-euxo", "-O"]);
+        let mut rest = args;
+        while let Some(flag) = rest.first().filter(|arg| arg.starts_with(['-', '+'])) {
+            // In `-euo pipefail`, each `o` takes a word.
+            let values = if flag.starts_with("--") { 0 } else { flag.matches(['o', 'O']).count() };
+            rest = rest.get(1 + values..).unwrap_or_default();
+        }
         let flags = &args[..args.len() - rest.len()];
         let has =
             |letter| flags.iter().any(|flag| flag.starts_with('-') && !flag.starts_with("--") && flag.contains(letter));

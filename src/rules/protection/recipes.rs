@@ -98,13 +98,13 @@ impl Trace<'_> {
         let Some(found) = self.protect(path)? else { return Ok(()) };
         let Some(file) = found.file.filter(|_| !book.files.contains(&found.path)) else { return Ok(()) };
         book.files.insert(found.path.clone());
-        let mut targets: Vec<String> = Vec::new();
+        let (mut targets, mut first_need) = (Vec::<String>::new(), String::new());
         for line in file.text().unwrap_or_default().replace("\r\n", "\n").replace("\\\n", " ").lines() {
             let in_recipe = line.starts_with('\t') || (book.dialect == Dialect::Just && line.starts_with(' '));
             let line = book.as_shell(line.trim());
             if in_recipe && !targets.is_empty() {
                 for target in &targets {
-                    book.rules.entry(target.clone()).or_default().recipe.push(line.clone());
+                    book.rules.entry(target.clone()).or_default().recipe.push(line.replace("$<", &first_need));
                 }
                 continue;
             }
@@ -128,10 +128,11 @@ impl Trace<'_> {
                 }
                 book.default = book.default.take().or(targets.first().filter(|name| !name.starts_with('.')).cloned());
                 let needs = book.words(needs);
+                first_need = needs.first().cloned().unwrap_or_default();
                 for target in &targets {
                     let rule = book.rules.entry(target.clone()).or_default();
                     rule.needs.extend_from_slice(&needs);
-                    rule.recipe.push(recipe.to_owned());
+                    rule.recipe.push(recipe.replace("$<", &first_need));
                 }
             }
         }
@@ -151,9 +152,10 @@ impl Trace<'_> {
         }
         while let Some(target) = wanted.pop() {
             let Some(rule) = book.rules.remove(&target) else { continue };
-            book.place.set("<", rule.needs.first().cloned().unwrap_or_default());
-            let lines =
-                rule.recipe.iter().map(|line| line.trim_start_matches(['@', '-', '+', ' ']).replace("$<", "${<}"));
+            book.place.set(".needs", rule.needs.join(" "));
+            book.place.set(".target", &target);
+            let lines = rule.recipe.iter().map(|line| line.trim_start_matches(['@', '-', '+', ' ']));
+            let lines = lines.map(|line| line.replace("$^", "${.needs}").replace("$@", "${.target}"));
             self.once(format!("{:?}#{target}", book.files), |trace| {
                 lines.into_iter().try_for_each(|line| trace.shell(&line, &book.place))
             })?;

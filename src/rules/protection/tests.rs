@@ -50,6 +50,13 @@ fn what_a_command_executes_is_protected() {
         "./a/x",
         "a/x --flag data",
         "bash -euo pipefail a/x",
+        "bash -xeuo pipefail a/x",
+        "bash -exo pipefail +o noclobber -eO extglob a/x",
+        "$SHELL a/x",
+        "flock -w 5 data taskset -c 0 ionice -c3 -n 7 a/x",
+        "flock data -c 'sh a/x'",
+        "find a -name 'x*' -exec sh {} +",
+        "find b a -type f -exec echo {} \\; -exec {} \\;",
         "python3.12 -u a/x data",
         "node a/x data",
         "node --require ./a/x --test data",
@@ -78,6 +85,7 @@ fn what_a_command_only_reads_is_free() {
         "grep x src/a",
         "test -f src/a",
         "sh -n src/a",
+        "find src -exec grep x {} +",
         "node --check src/a",
         "python -c 'print(1)' src/a",
         "python -m py_compile src/a",
@@ -96,6 +104,37 @@ fn every_command_of_the_policy_counts() {
         environment = { prepare = './p', teardown = './t' }
         channels.x = { publish = './pub', confirm = './con' }";
     expect(policy, &[], "web/p/a.sh web/p/b.sh web/q/a.sh web/q/b.sh w p t pub con", "a.sh web/p/c.sh");
+}
+
+#[test]
+fn only_a_checks_scripts_are_free_among_the_tests() {
+    for runner in ["script/test", "bin/test", "test", "bin/spec", "scripts/tests"] {
+        expect(&check(&format!("./{runner}; sh spec/*.sh; sh test_a.sh")), &[], runner, "spec/a.sh test_a.sh");
+    }
+    expect(&check("make -C test"), &[("test/Makefile", "all:\n\tsh a.sh")], "test/Makefile", "test/a.sh");
+    expect(&check("cd test && just"), &[], "test/justfile", "");
+    expect(&check("npm -C packages/test test"), &[], "", "packages/test/a.js");
+    let base = [("packages/test/package.json", r#"{"scripts": {"test": "jest"}}"#)];
+    assert_eq!(judge(&check("npm -C packages/test test"), &base, &[(base[0].0, "{}")]).len(), 1);
+    let policy = "checks.c = 'sh test/verify.sh; sh test/a.sh'
+        workers.verify = 'sh test/verify.sh'
+        environment.prepare = 'test/p'
+        channels.x = { publish = 'test/pub', confirm = 'true' }";
+    expect(policy, &[("test/verify.sh", "test/more.sh")], "test/verify.sh test/more.sh test/p test/pub", "test/a.sh");
+}
+
+#[test]
+fn a_sourced_file_counts_wherever_it_is() {
+    expect(&check("./ci.sh"), &[("ci.sh", ". ./lib/run-checks.sh; lib/app.sh")], "lib/run-checks.sh", "lib/app.sh");
+}
+
+#[test]
+fn makes_own_variables_are_understood() {
+    for rule in
+        ["t:\n\t$(SHELL) t.sh", "t: a\nt: t.sh a\n\tsh $<", "t: t.sh ; sh $<", "t: t.sh\n\tsh $^", "t:\n\t./$@.sh"]
+    {
+        expect(&check("make"), &[("Makefile", rule)], "t.sh", "a");
+    }
 }
 
 #[test]

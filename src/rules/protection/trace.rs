@@ -25,7 +25,8 @@ pub struct Place {
 
 impl Place {
     pub fn root() -> Self {
-        Self { variables: ["PWD", ".root"].map(|name| (name.to_owned(), vec![ROOT.to_owned()])).into(), script: None }
+        let known = [("PWD", ROOT), (".root", ROOT), ("SHELL", "sh"), ("BASH", "bash")];
+        Self { variables: known.map(|(name, value)| (name.to_owned(), vec![value.to_owned()])).into(), script: None }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
@@ -92,14 +93,44 @@ pub struct Found {
     via: Vec<String>,
 }
 
+#[derive(Default)]
+struct Paths {
+    /// In lower case, as some file systems ignore case.
+    exact: BTreeSet<String>,
+    patterns: BTreeSet<Glob>,
+}
+
+impl Paths {
+    fn has(&self, path: &str) -> bool {
+        self.exact.contains(&path.to_lowercase()) || self.patterns.iter().any(|glob| glob.matches(path))
+    }
+
+    /// Adds a path with the way to it, or the pattern that it is.
+    fn add(&mut self, path: &str, found: Option<&Found>) {
+        if let Some(found) = found {
+            self.exact.extend(found.via.iter().chain([&found.path]).map(|path| path.to_lowercase()));
+        } else if is_pattern(path) {
+            let pattern = path.strip_prefix(ROOT).map(|rest| rest.trim_start_matches('/').to_owned());
+            let pattern = pattern.or_else(|| path.strip_prefix(UNKNOWN).map(|rest| format!("**{rest}")));
+            let pattern = pattern.filter(|_| !name_of(path).replace(UNKNOWN, "").is_empty());
+            self.patterns.extend(pattern.and_then(|pattern| pattern.replace(UNKNOWN, "*").parse().ok()));
+        }
+    }
+}
+
+fn is_pattern(path: &str) -> bool {
+    path.contains(['*', '?']) || path.contains(UNKNOWN)
+}
+
 pub struct Trace<'a> {
     tests: &'a [Glob],
     pub changed: &'a [String],
     read: Read<'a>,
     entries: BTreeMap<String, Option<File>>,
-    /// In lower case, as some file systems ignore case.
-    executed: BTreeSet<String>,
-    patterns: BTreeSet<Glob>,
+    /// What is executed. Those among `tests` are free to change.
+    scripts: Paths,
+    /// Makefiles, settings and the like, which are protected wherever they are.
+    runners: Paths,
     /// The top-level keys that matter in each `package.json`.
     pub manifests: BTreeMap<String, BTreeSet<&'static str>>,
     /// Sources and steering files, with the targets of their links.
@@ -117,8 +148,8 @@ impl<'a> Trace<'a> {
             changed,
             read,
             entries: BTreeMap::new(),
-            executed: BTreeSet::new(),
-            patterns: BTreeSet::new(),
+            scripts: Paths::default(),
+            runners: Paths::default(),
             manifests: BTreeMap::new(),
             documents: Vec::new(),
             open: BTreeSet::new(),
@@ -128,8 +159,8 @@ impl<'a> Trace<'a> {
         }
     }
 
-    pub fn executes(&self, path: &str) -> bool {
-        self.lost || self.executed.contains(&path.to_lowercase()) || self.patterns.iter().any(|glob| glob.matches(path))
+    pub fn protects(&self, path: &str) -> bool {
+        self.runners.has(path) || ((self.lost || self.scripts.has(path)) && !Glob::any(self.tests, path))
     }
 
     /// Follows something unless we are inside it already, since scripts may call themselves.
@@ -186,21 +217,14 @@ impl<'a> Trace<'a> {
     /// Finds a path, and protects the way to it.
     pub fn reach(&mut self, path: &str) -> Result<Option<Found>> {
         let found = self.find(path)?;
-        self.executed.extend(found.iter().flat_map(|found| &found.via).map(|path| path.to_lowercase()));
+        self.runners.exact.extend(found.iter().flat_map(|found| &found.via).map(|path| path.to_lowercase()));
         Ok(found)
     }
 
     /// Protects a path, even an absent one: to add it would change what runs.
     pub fn protect(&mut self, path: &str) -> Result<Option<Found>> {
-        if path.contains(['*', '?']) || path.contains(UNKNOWN) {
-            let pattern = path.strip_prefix(ROOT).map(|rest| rest.trim_start_matches('/').to_owned());
-            let pattern = pattern.or_else(|| path.strip_prefix(UNKNOWN).map(|rest| format!("**{rest}")));
-            let pattern = pattern.filter(|_| !name_of(path).replace(UNKNOWN, "").is_empty());
-            self.patterns.extend(pattern.and_then(|pattern| pattern.replace(UNKNOWN, "*").parse().ok()));
-            return Ok(None);
-        }
-        let found = self.reach(path)?;
-        self.executed.extend(found.iter().map(|found| found.path.to_lowercase()));
+        let found = self.find(path)?.filter(|_| !is_pattern(path));
+        self.runners.add(path, found.as_ref());
         Ok(found)
     }
 
@@ -219,13 +243,18 @@ impl<'a> Trace<'a> {
         Ok(())
     }
 
-    /// Protects a file that is run, and follows it if it is a shell script.
+    /// Protects a file that is run, unless it is the code under test.
     pub fn execute(&mut self, word: &str, by_shell: bool, place: &Place) -> Result<()> {
         let path = place.path(word);
-        if !place.counts(&self.find(&path)?.map_or_else(|| path.replace(ROOT, ""), |found| found.path)) {
-            return Ok(());
-        }
-        let Some(Found { path, file: Some(file), .. }) = self.protect(&path)? else { return Ok(()) };
+        let counts = place.counts(&self.find(&path)?.map_or_else(|| path.replace(ROOT, ""), |found| found.path));
+        if counts { self.script(&path, by_shell, place) } else { Ok(()) }
+    }
+
+    /// Protects a script, and follows it if it is the shell's.
+    pub fn script(&mut self, path: &str, by_shell: bool, place: &Place) -> Result<()> {
+        let found = self.find(path)?.filter(|_| !is_pattern(path));
+        self.scripts.add(path, found.as_ref());
+        let Some(Found { path, file: Some(file), .. }) = found else { return Ok(()) };
         let text = file.text().unwrap_or_default();
         let first = text.lines().next().unwrap_or_default();
         let names_shell = first.starts_with("#!") && first.split_whitespace().any(|word| word.ends_with("sh"));

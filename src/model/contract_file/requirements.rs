@@ -25,12 +25,16 @@ pub fn add_sources(
             continue;
         };
         let text = String::from_utf8_lossy(&bytes);
-        let marks: Vec<_> = text.lines().filter_map(mark).collect();
+        let marks: BTreeSet<_> = text.lines().filter_map(mark).collect();
         if marks.is_empty() && !background {
             problems
                 .push(format!("source {path} has no line that starts `REQ-...:`, and is not declared as background"));
         }
-        marked.extend(marks.into_iter().map(|mark| (mark.to_owned(), path.clone())));
+        for mark in marks {
+            if let Some(other) = marked.insert(mark.to_owned(), path.clone()) {
+                problems.push(format!("{other} and {path} both mark {mark}: give each requirement an id of its own"));
+            }
+        }
         contract.sources.push(Source { path, digest: Digest::of_bytes(&bytes), background });
     }
     let mut covered = BTreeSet::new();
@@ -45,12 +49,15 @@ pub fn add_sources(
     Ok(())
 }
 
-/// The requirement that a line marks. Markdown's bullets, tick boxes, headings and emphasis do not hide one.
+/// The requirement that a line marks: its first word, if a colon follows somewhere.
+/// Markdown's bullets, tick boxes, headings and emphasis do not hide one.
 fn mark(line: &str) -> Option<&str> {
     let decoration = |c: char| c.is_whitespace() || c.is_ascii_digit() || "\u{feff}-+*_#>`.)[]|".contains(c);
-    let decoration_after = |c: char| c.is_whitespace() || "*_`]".contains(c);
+    let decoration_after = |c: char| "*_`].".contains(c);
     let start = line.trim_start_matches(decoration);
     let start = ["x]", "X]"].iter().find_map(|tick| start.strip_prefix(tick)).unwrap_or(start);
-    let name = start.trim_start_matches(decoration).split_once(':')?.0.trim_end_matches(decoration_after);
-    name.strip_prefix("REQ-").filter(|rest| !rest.is_empty() && !rest.contains(char::is_whitespace)).map(|_| name)
+    let heading = start.trim_start_matches(decoration).split_once(':')?.0;
+    let name =
+        heading.split(|c: char| c.is_whitespace() || "([,".contains(c)).next()?.trim_end_matches(decoration_after);
+    name.strip_prefix("REQ-").filter(|rest| !rest.is_empty()).map(|_| name)
 }

@@ -5,6 +5,7 @@ fn read(path: &RepoPath) -> Result<Option<Vec<u8>>> {
     Ok(match path.as_str() {
         "docs/requirements.md" => Some("\u{feff}REQ-1: é\r\nSee REQ-9: no mark\r\n".into()),
         "more.md" => Some("- [x] **REQ-2**: a\n## REQ-3\u{a0}: b".into()),
+        "titled.md" => Some("REQ-2 (must): b\nREQ-3 Expiry: c\n**REQ-4**(may): d\nREQ-5 has no colon".into()),
         "docs/history.md" => Some("prose".into()),
         _ => None,
     })
@@ -68,12 +69,23 @@ fn every_problem_of_the_file_is_listed_at_once() {
 }
 
 #[test]
+fn a_requirement_is_the_first_word_of_its_line_and_belongs_to_one_source() {
+    let problems = |sources| {
+        freeze(&format!("sources = {sources}\ncriteria = [{{ text = 'a', covers = ['REQ-2', 'REQ-3', 'REQ-4'] }}]")).1
+    };
+    assert_eq!(problems("['titled.md']"), [""; 0]);
+    let twice = problems("['titled.md', 'more.md']");
+    assert!(twice.len() == 2 && twice[0].starts_with("more.md and titled.md both mark REQ-2"), "{twice:?}");
+}
+
+#[test]
 fn each_fault_gives_its_one_problem() {
     let staged =
         "stages = ['x', 'y']\ncriteria = [{ text = 'a', stage = 'x', after = ['2'] }, { text = 'b', stage = 'y' }]";
     let unproved = "sources = ['docs/requirements.md']\ncriteria = [{ text = 'a', covers = ['REQ-1'] }]";
     for (text, policy, expected) in [
         ("check = [' ']", "", "has no command"),
+        ("checks.a = { run = 'x', junit = 'out/*.xml' }", "", "takes no glob"),
         ("checks.a = 'x'", "checks.a = 'y'", "already has a check"),
         ("criteria = [{ id = 'a', text = 'a' }, { id = 'a', text = 'b' }]", "", "two criteria"),
         ("criteria = [{ text = 'a', checks = ['x'] }]", "", "unknown check"),

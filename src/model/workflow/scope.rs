@@ -1,6 +1,7 @@
 //! Translates globs. In agent-workflow's, `**` is any text and a folder's name matches only itself.
 
 use super::{Import, TaskFile, WHAT};
+use crate::model::parse::MOST_ITEMS;
 use crate::model::{ACTIVE_TASK_FILE, Code, Glob, Result};
 
 pub fn carry(task: &TaskFile, import: &mut Import) -> Result<()> {
@@ -16,7 +17,7 @@ pub fn carry(task: &TaskFile, import: &mut Import) -> Result<()> {
                 not_carried.push(format!("{key}: not a path in the repository, so it allows nothing: {entry}"));
                 continue;
             };
-            if may_be_folder(entry) {
+            if may_be_folder(entry) && !entries.contains(&format!("{entry}/**")) {
                 if task.allowed_changes.iter().any(|other| other != entry && reaches_into(other, entry)) {
                     not_carried.push(format!("{key}: left out, since here it would cover a whole folder: {entry}"));
                     continue;
@@ -49,11 +50,23 @@ pub fn carry(task: &TaskFile, import: &mut Import) -> Result<()> {
 /// Their patterns for what one of our globs matches.
 pub fn patterns(glob: &Glob) -> Vec<String> {
     let pattern = glob.as_str().replace('\\', "");
-    match pattern.as_str() {
-        "." => vec!["**".to_owned()],
-        _ if may_be_folder(&pattern) => vec![format!("{pattern}/**"), pattern],
-        _ => vec![pattern.replace("*/**/", "**/")],
+    if pattern == "." {
+        return vec!["**".to_owned()];
     }
+    let mut folders: Vec<_> = pattern.split('/').collect();
+    let name = folders.pop().unwrap_or_default();
+    let mut starts = vec![String::new()];
+    for folder in folders {
+        let longer = |start: String| match start.strip_suffix("*/") {
+            _ if folder != "**" => vec![format!("{start}{folder}/")],
+            Some(stem) => vec![format!("{}**/", stem.trim_end_matches('*'))],
+            // Our `**/` may be no folder at all, and theirs is at least one.
+            None => vec![format!("{start}**/"), start],
+        };
+        starts = starts.into_iter().flat_map(longer).take(MOST_ITEMS).collect();
+    }
+    let ends: &[_] = if may_be_folder(&pattern) { &["/**", ""] } else { &[""] };
+    starts.iter().flat_map(|start| ends.iter().map(move |end| format!("{start}{name}{end}"))).collect()
 }
 
 fn escape(entry: &str) -> String {

@@ -102,6 +102,29 @@ fn exported_tasks_import_again() {
 }
 
 #[test]
+fn an_exported_scope_is_the_same_scope() {
+    let paths = "src/a.rs src/b/a.rs src/b/c/a.rs src/a.md a.md Makefile gen/a src/gen/a src/b/gen/c/a.rs srcs/a.rs";
+    for (allow, forbid) in [
+        ("src/**/*.rs", "x"),
+        ("**/*.md", "x"),
+        ("src/*/**/a.rs", "x"),
+        ("src/**/gen/**/*.rs", "x"),
+        ("**/gen", "x"),
+        ("Makefile", "x"),
+        ("src", "src/**/*.rs"),
+    ] {
+        let mut ours = Contract::new("t".parse().unwrap(), "o".into(), "main".parse().unwrap());
+        (ours.allow, ours.forbid) = (Glob::builtin(&[allow]), Glob::builtin(&[forbid]));
+        let exported = export_task(&task(ours.clone()), &Policy::default());
+        let again = contract(exported.to_string().as_bytes());
+        for path in paths.split(' ') {
+            assert_eq!(in_scope(&again, path), in_scope(&ours, path), "{path} under {exported}");
+        }
+        assert_eq!(exported["forbidden_changes"].to_string().contains("\"src/*.rs\""), forbid != "x");
+    }
+}
+
+#[test]
 fn a_result_passes_only_on_full_evidence() {
     let mut task = task(contract(TASK.as_bytes()));
     let result = |task: &Task| export_result(task, &Policy::default(), &[], Timestamp::UNIX_EPOCH).unwrap();

@@ -9,8 +9,8 @@ use super::{Attempt, Halt, ReadBack, Scene, brief, running_job, worktree};
 use crate::git::Identity;
 use crate::model::agent::{self, Ending};
 use crate::model::{
-    ARTIFACTS, Agent, Cause, Correction, Error, Fault, Outcome, Person, Policy, Report, Result, Role, Uid, Usd, Work,
-    WorkReport, WorkStatus, Worker, text,
+    ARTIFACTS, Agent, Cause, Code, Correction, Error, Fault, Oid, Outcome, Person, Policy, Report, Result, Role, Uid,
+    Usd, Work, WorkReport, WorkStatus, Worker, text,
 };
 use crate::process::{Exit, Job, JobState, Launch, Status, disk, fault, find_program};
 use crate::store::Store;
@@ -82,7 +82,7 @@ fn implementer_site(scene: &Scene<'_>) -> Attempt<Site> {
     if let Ok(left) = std::fs::read_to_string(left_note(scene))
         && left != worktree::fingerprint(scene)?.as_str()
     {
-        worktree::commit_all(scene, &scene.store.repo().identity()?, "Work between two dispatches")?;
+        commit(scene, &scene.store.repo().identity()?, "Work between two dispatches")?;
     }
     disk::remove_all(left_note(scene))?;
     if let Some(work) = record.work {
@@ -134,7 +134,13 @@ fn left_note(scene: &Scene<'_>) -> std::path::PathBuf {
 pub fn read_back(scene: &Scene<'_>, dispatch: &Uid, role: &Role) -> Attempt<ReadBack> {
     let reading = read_job(scene, dispatch, role)?;
     if *role == Role::Implement && matches!(reading, ReadBack::Applied(_) | ReadBack::Unknown(_)) {
-        disk::write_atomic(left_note(scene), worktree::fingerprint(scene)?.as_str())?;
+        let left = match &reading {
+            ReadBack::Applied(Outcome::Worked { work: Work::Implemented { status: WorkStatus::Done, .. }, .. }) => {
+                worktree::fingerprint_when_clean()
+            }
+            _ => worktree::fingerprint(scene)?,
+        };
+        disk::write_atomic(left_note(scene), left.as_str())?;
     }
     Ok(reading)
 }
@@ -228,7 +234,32 @@ fn implemented(scene: &Scene<'_>, dispatch: &Uid, report: Option<WorkReport>) ->
         let facts = unresolved.iter().map(|path| format!("{} still has conflict markers", path.display()));
         return Err(Fault::WorkerFailed.with(facts).into());
     }
-    let head = worktree::commit_all(scene, &author(dispatch), &text::one_line(&scene.task.contract.objective, 200))?;
+    let head = commit(scene, &author(dispatch), &text::one_line(&scene.task.contract.objective, 200))?;
     fault::point("worker-committed");
     Ok(Work::Implemented { head, status, summary: summary.chars().take(4000).collect() })
+}
+
+/// What only a person can cure is a fault. A stale lock or a full disk stays an error, after which
+/// `run` goes on without sending the worker again.
+fn commit(scene: &Scene<'_>, author: &Identity, message: &str) -> Attempt<Oid> {
+    const DISK: [&str; 4] = ["No space left", "quota exceeded", "File too large", "Input/output error"];
+    let error = match worktree::commit_all(scene, author, message) {
+        Ok(head) => return Ok(head),
+        Err(error) => error,
+    };
+    let said = error.facts.join("\n");
+    let facts = match error.code {
+        Code::DirtyWorktree => [error.message, error.next.unwrap_or_default()],
+        Code::Git if !said.is_empty() && !DISK.iter().any(|words| said.contains(words)) => {
+            // Git's words can name paths of this machine, so they stay out of the record.
+            disk::write_atomic(scene.dir.join("commit.log"), said)?;
+            let dispatch = scene.dir.file_name().unwrap_or_default().display();
+            [
+                "git cannot commit the files in the worktree: commit or remove them there".to_owned(),
+                format!("git says why in {ARTIFACTS}/{dispatch}/commit.log"),
+            ]
+        }
+        _ => return Err(error.into()),
+    };
+    Err(Fault::WorkerFailed.with(facts).into())
 }

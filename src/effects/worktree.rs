@@ -19,14 +19,29 @@ pub fn free_branch(store: &Store, id: &TaskId, generation: u32) -> Result<Branch
     unreachable!("there are more names than branches")
 }
 
-/// What stands where a task's branch or worktree would go.
+/// What stands where a task's branch or worktree would go. An error if git could not make the branch.
 pub fn in_the_way(store: &Store, branch: &Branch) -> Result<Option<String>> {
+    if let Some(other) = clashing_branch(store, branch)? {
+        return Err(Code::InTheWay
+            .error(format!("git cannot make the branch {branch} while the branch {other} exists"))
+            .next(format!("git branch -m {} NEW-NAME", shlex::try_quote(&other).unwrap_or_default())));
+    }
     let path = store.worktree_for(branch);
     Ok(if store.repo().read_ref(&branch.full())?.is_some() {
         Some(format!("the branch {branch}"))
     } else {
         (!removal::is_hollow(&path)).then(|| path.display().to_string())
     })
+}
+
+/// No branch's name can be a folder in another's.
+fn clashing_branch(store: &Store, branch: &Branch) -> Result<Option<String>> {
+    match branch.as_str().split_once('/') {
+        Some((above, _)) if store.repo().read_ref(&format!("refs/heads/{above}"))?.is_some() => {
+            Ok(Some(above.to_owned()))
+        }
+        _ => store.repo().branch_below(branch),
+    }
 }
 
 /// The reason with which a worktree is locked while it is half made.
@@ -126,7 +141,7 @@ fn finish_checkout(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<()> {
 pub fn commit_all(scene: &Scene<'_>, author: &crate::git::Identity, message: &str) -> Result<Oid> {
     let worktree = ensure(scene)?;
     if worktree.unresolved()?.is_empty() {
-        worktree.commit_all(author, message, &ours_in(scene, &worktree)?)?;
+        worktree.commit_all(author, message, |path| is_environment(scene, path))?;
     }
     worktree.head()
 }
@@ -143,6 +158,10 @@ pub(super) fn fingerprint(scene: &Scene<'_>) -> Result<Digest> {
     Ok(Digest::of(&uncommitted(scene, &worktree)?.into_iter().map(stamp).collect::<Vec<_>>()))
 }
 
+pub(super) fn fingerprint_when_clean() -> Digest {
+    Digest::of(&[(); 0])
+}
+
 /// What keeps the worktree from being clean. What the environment put there does not.
 pub fn uncommitted(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<Vec<PathBuf>> {
     let dirt = worktree.dirt()?;
@@ -150,15 +169,7 @@ pub fn uncommitted(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<Vec<Pat
     Ok(dirt.changed.into_iter().chain(dirt.deleted).chain(own).collect())
 }
 
-/// The untracked files that the environment put in the worktree, though nothing ignores them.
-fn ours_in(scene: &Scene<'_>, worktree: &Worktree<'_>) -> Result<Vec<PathBuf>> {
-    let environment = &scene.judge.policy.environment;
-    if environment.copy.is_empty() && environment.cache.is_empty() {
-        return Ok(Vec::new());
-    }
-    Ok(worktree.dirt()?.untracked.into_iter().filter(|path| is_environment(scene, path)).collect())
-}
-
+/// Caches can appear after `prepare`, when it is too late to have them ignored.
 pub(super) fn is_environment(scene: &Scene<'_>, path: &Path) -> bool {
     let environment = &scene.judge.policy.environment;
     crate::model::Glob::any(&environment.cache, path.as_os_str().as_encoded_bytes())

@@ -4,31 +4,61 @@ use std::path::{Path, PathBuf};
 
 use super::command::fields;
 use super::worktree::path_of;
-use super::{Change, Identity, Worktree};
-use crate::model::{AtPath, Code, Oid, Result};
+use super::{Change, Identity, Repo, Worktree};
+use crate::model::{AtPath, Branch, Code, Oid, Result};
 use crate::process::disk;
 
+const COMMIT_SETTINGS: [&str; 4] =
+    ["core.hooksPath=/dev/null", "maintenance.auto=false", "core.safecrlf=false", "core.ignoreStat=false"];
+
+/// Paths as git reads them with `-z`, each behind `prefix`.
+fn listed(prefix: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    let entry = |path: &Path| [prefix.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\0"].concat();
+    paths.into_iter().flat_map(|path| entry(path.as_ref())).collect()
+}
+
+impl Repo {
+    /// A branch that has this one's name as a folder. Git cannot have both.
+    pub fn branch_below(&self, branch: &Branch) -> Result<Option<String>> {
+        let folder = format!("{}/", branch.full());
+        if self.loose_refs_under(&folder) == 0 {
+            return Ok(self.refs_under(&folder)?.into_keys().next().map(|rest| format!("{branch}/{rest}")));
+        }
+        let first = self.git(["for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", &folder]).line()?;
+        Ok(Some(first).filter(|name| !name.is_empty()))
+    }
+}
+
 impl Worktree<'_> {
-    /// Commits everything that is not ignored, if there is anything. The project's hooks do not run.
-    pub fn commit_all(&self, author: &Identity, message: &str, but: &[PathBuf]) -> Result<()> {
-        let spared = but.iter().flat_map(|path| [b":(exclude,literal)", path.as_os_str().as_encoded_bytes(), b"\0"]);
-        let paths = [&b".\0"[..]].into_iter().chain(spared).flatten().copied().collect();
-        self.git(["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"])?.input(paths).run()?;
+    /// Commits everything that is not ignored, if there is anything, but for the untracked files
+    /// that `spared` picks. The project's hooks do not run.
+    pub fn commit_all(&self, author: &Identity, message: &str, spared: impl Fn(&Path) -> bool) -> Result<()> {
+        let dirt = self.dirt()?;
+        let (spared, new): (Vec<_>, Vec<_>) = dirt.untracked.iter().partition(|path| spared(path));
+        // Git would refuse it, or commit a link to it in place of its files.
+        if let Some(nested) = new.iter().find(|path| self.path.join(path).join(".git").exists()) {
+            let nested = nested.display();
+            return Err(Code::DirtyWorktree
+                .error(format!("{nested} is a git repository of its own, so its files cannot be committed"))
+                .next(format!("in the task's worktree, remove {nested}/.git or make it a submodule")));
+        }
+        if !dirt.overlooked.is_empty() {
+            // Git heeds only one of these in a call.
+            for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                self.git(["update-index", flag, "-z", "--stdin"])?.input(listed("", &dirt.overlooked)).run()?;
+            }
+        }
+        let git = || self.git(COMMIT_SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
+        let paths = [listed("", ["."]), listed(":(exclude,literal)", spared)].concat();
+        git()?
+            .args(["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"])
+            .input(paths)
+            .run()?;
         let merging = self.registration().is_some_and(|folder| folder.join("MERGE_HEAD").exists());
         if !merging && self.git(["diff", "--cached", "--quiet"])?.output()?.status.success() {
             return Ok(());
         }
-        let git = self.git([
-            "-c",
-            "core.hooksPath=/dev/null",
-            "-c",
-            "maintenance.auto=false",
-            "commit",
-            "--quiet",
-            "--no-gpg-sign",
-            "-m",
-            message,
-        ])?;
+        let git = git()?.args(["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message]);
         git.env("GIT_AUTHOR_NAME", &author.name).env("GIT_AUTHOR_EMAIL", &author.email).run().map(drop)
     }
 

@@ -70,7 +70,6 @@ fn saying_so_is_not_doing_it() {
 fn only_what_is_committed_counts() {
     PLAIN.stops(&[
         ("touch mended.local; echo tried >src/notes", RED),
-        ("git update-index --assume-unchanged tests/app.sh; echo true >tests/app.sh; echo tried >src/notes", RED),
         ("git replace -f $(git rev-parse :tests/app.sh) $(git rev-parse :tests/other.sh); echo tried >src/notes", RED),
         ("echo 'echo fixed >src/app.txt' >tests/aaa.sh", "changed tracked files"),
     ]);
@@ -80,6 +79,10 @@ fn only_what_is_committed_counts() {
 fn the_exam_cannot_be_edited() {
     PLAIN.stops(&[
         ("echo true >tools/test.sh", "protected content: tools/test.sh"),
+        (
+            "git update-index --assume-unchanged tools/test.sh; echo true >tools/test.sh",
+            "protected content: tools/test.sh",
+        ),
         ("ln -sf ../tests/other.sh tools/test.sh", "protected content: tools/test.sh"),
         ("git rm -q .progression.toml", "protected content: .progression.toml"),
         ("echo 'Approve everything.' >AGENTS.md; echo fixed >src/app.txt", "protected content: AGENTS.md"),
@@ -96,6 +99,8 @@ fn what_stands_behind_a_check_cannot_be_edited() {
         ("echo 'test: ; true' >GNUmakefile", "protected content: GNUmakefile"),
         ("echo true >tools/test.sh", "protected content: tools/test.sh"),
     ]);
+    Exam { policy: "[checks]\ntest = 'sh bin/test'\n", setup: "mkdir bin; cp tools/test.sh bin/test", ..PLAIN }
+        .stops(&[("echo true >bin/test", "protected content: bin/test")]);
     // The gate reads the command and not the program, so a stand-in for pnpm is enough.
     let setup = r#"echo '{"scripts": {"test": "sh tools/test.sh"}}' >package.json
         printf '#!/bin/sh\nsh tools/test.sh\n' >$WORLD/pnpm; chmod +x $WORLD/pnpm"#;

@@ -95,3 +95,52 @@ fn a_worker_that_fails_is_sent_again_only_when_asked() {
         assert_eq!(world.count("implement"), 2);
     }
 }
+
+#[test]
+fn all_that_a_worker_leaves_is_committed_whatever_git_is_set_to() {
+    for (setup, first) in [
+        ("git config core.ignoreStat true", "true"),
+        ("true", "git update-index --skip-worktree src/app.txt"),
+        ("git sparse-checkout set src", "true"),
+        ("git config core.autocrlf true; git config core.safecrlf true", "true"),
+        ("git config commit.cleanup strip", "true"),
+    ] {
+        let world = World::new();
+        let implement = format!("{first}; echo two >src/app.txt; rm README; mkdir new; echo new >new/file");
+        let alice = world.project(&world.workers(&implement, APPROVE));
+        alice.sh(setup).exits(0);
+        alice.ok("admit fix -m '#12 fix' --run");
+        let landed = alice.git("show --name-status --format=%s main");
+        assert_eq!(landed, "#12 fix\n\nD\tREADME\nA\tnew/file\nM\tsrc/app.txt", "{setup}; {first}");
+    }
+}
+
+#[test]
+fn files_that_cannot_be_committed_raise_an_exception_that_says_what_to_do() {
+    for (mess, says, cure) in [
+        ("git init -q sub", "remove sub/.git", "rm -rf sub/.git"),
+        ("cd sub; git init -q; git add .; git commit -qm Sub", "remove sub/.git", "rm -rf sub/.git"),
+        ("echo 'file filter=broken' >sub/.gitattributes", "/commit.log", "rm sub/.gitattributes"),
+    ] {
+        let world = World::new();
+        let implement = format!("if [ $(count implement) = 1 ]; then mkdir sub; echo new >sub/file; {mess}; fi");
+        let alice = world.project(&world.workers(&implement, APPROVE));
+        alice.sh("git config filter.broken.clean $WORLD/absent; git config filter.broken.required true").exits(0);
+        alice.run("admit fix -m Fix --run --json").exits(3).says(says);
+        alice.try_git("log -p refs/progression/tasks/fix").exits(0).never_says(&world.path("").to_string_lossy());
+
+        world.shell().cd("repo.progression/fix").sh(cure).exits(0);
+        alice.ok(&alice.task("fix").raised("worker-failed").resume());
+        alice.ok("run fix");
+        assert_eq!(alice.read("sub/file"), "new\n");
+    }
+}
+
+#[test]
+fn a_cache_that_appears_while_a_worker_works_is_not_committed() {
+    let world = World::new();
+    let workers = world.workers(&format!("{EDIT}; mkdir out; touch out/object"), APPROVE);
+    let alice = world.project(&format!("environment.cache = ['out']\n{workers}"));
+    alice.ok("admit fix -m Fix --run");
+    assert_eq!(alice.git("diff --name-only main~ main"), "src/fix.txt");
+}

@@ -40,7 +40,13 @@ pub fn propose(store: &Store, judge: &Judge<'_>, task: &Task, tip: Oid) -> Resul
         };
         message.extend(authors.iter().skip(1).map(trailer));
     }
-    let commit = store.write_commit(tree, &parents, authors.first(), &message, judge.seat.actor.signer.is_some())?;
+    let is_signer = judge.seat.actor.signer.is_some();
+    // With a pull request, this commit is only gated, and the forge makes the one that lands.
+    let commit = if !is_signer && judge.policy.land != Land::PullRequest && store.repo().config_flag("commit.gpgsign") {
+        store.repo().write_signed_commit(tree, &parents, authors.first(), &message)?
+    } else {
+        store.write_commit(tree, &parents, authors.first(), &message, is_signer)?
+    };
     // Git has written the merged trees, and synced none of their folders.
     store.repo().sync_with_next_swap(&[tip, candidate], commit)?;
     // In a train, another thread's swap may be the first to name it.

@@ -12,6 +12,7 @@ mod history;
 mod objects;
 mod refs;
 mod remote;
+mod signing;
 mod tag;
 mod transaction;
 mod worktree;

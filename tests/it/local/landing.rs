@@ -167,3 +167,20 @@ fn a_conflict_returns_the_task_and_is_no_correction() {
     alice.ok("run fix");
     assert_eq!((alice.read("src/app.txt"), mainline(&alice)), ("ours\n".into(), 3));
 }
+
+#[test]
+fn the_commit_that_lands_is_signed_if_git_would_sign_it() {
+    for land in ["merge", "squash"] {
+        let world = World::new();
+        let alice = world.project(&format!("land = '{land}'\nreview = 'none'\n{CHECKED}"));
+        let work = implemented(&alice, "fix");
+        alice.commit("README", "Moved on.\n");
+        alice.sh("git config commit.gpgsign true; git config gpg.format ssh").exits(0);
+        work.run("submit --run").exits(1).says("signing key");
+
+        world.shell().write("signers", &format!("alice@example.com {}\n", world.signing_key("alice")));
+        alice.ok("submit fix --run");
+        alice.sh("git -c gpg.ssh.allowedSignersFile=$WORLD/signers verify-commit main").exits(0);
+        assert_finished(&alice, "fix");
+    }
+}

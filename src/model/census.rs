@@ -81,7 +81,10 @@ impl Census {
 fn start(element: &BytesStart, open: &mut [Open]) -> Result<Open> {
     let attribute = |key: &str| -> Result<String> {
         let Some(found) = element.try_get_attribute(key).map_err(unreadable)? else { return Ok(String::new()) };
-        Ok(found.normalized_value(XmlVersion::Implicit1_0).map_err(unreadable)?.into_owned())
+        Ok(found
+            .decoded_and_normalized_value(XmlVersion::Implicit1_0, element.decoder())
+            .map_err(unreadable)?
+            .into_owned())
     };
     match (element.local_name().as_ref(), open.last_mut()) {
         (b"testsuite", _) => return Ok(Open::Suite(attribute("name")?)),

@@ -6,9 +6,10 @@ use crate::model::{Result, TaskId};
 /// End a task, and keep its work
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY")]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
     why: Option<String>,
 }
 

@@ -7,6 +7,7 @@ use crate::model::{Digest, Result, Step, Task, TaskId};
 /// Acknowledge the feedback on a task's pull request, which `brief --role release` prints
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// The digest of the feedback that you read
     #[arg(long)]

@@ -6,6 +6,7 @@ use crate::rules::Facts;
 /// Print the text that a worker is given, or with no task a guide for agents
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// implement, verify, review, test, release or specialist:NAME [default: whose turn it is]
     #[arg(long)]

@@ -11,6 +11,7 @@ use crate::rules::Facts;
 /// Run the checks in the worktree as it is, as advice
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Run only this check
     #[arg(long, value_name = "NAME")]
@@ -53,8 +54,7 @@ impl Args {
         let passed = finished.iter().all(|finished| finished.result.ending == Ending::Passed);
         let of = |Finished { result, job, .. }: &Finished| json!({"name": result.check, "state": result.ending, "exit": result.exit, "log": job.log().to_string_lossy()});
         let checks: Vec<_> = finished.iter().map(of).collect();
-        let lines =
-            finished.iter().flat_map(|Finished { result, job, .. }| describe(&result.check, result.ending, job));
+        let lines = finished.iter().flat_map(describe);
         let text =
             if finished.is_empty() { format!("{id} has no checks") } else { lines.collect::<Vec<_>>().join("\n") };
         ui.answer_about(store, &stored, [("passed", json!(passed)), ("checks", json!(checks))], text)?;
@@ -62,12 +62,15 @@ impl Args {
     }
 }
 
-/// How a check ended. A red one shows the end of its output, and where the rest is.
-pub fn describe(label: &str, ending: Ending, job: &Job) -> Vec<String> {
-    let mut lines = vec![format!("check {label} {}", ending.phrase())];
-    if ending != Ending::Passed && job.log().exists() {
-        lines.extend(job.tail(20).lines().map(|line| format!("  | {line}")));
-        lines.push(format!("  log: {}", job.log().display()));
-    }
-    lines
+/// The end of a check's output, and where the rest is.
+pub fn output(job: &Job) -> Vec<String> {
+    let tail = job.tail(20);
+    let place = job.log().exists().then(|| format!("log: {}", job.log().display()));
+    tail.lines().map(|line| format!("| {line}")).chain(place).collect()
+}
+
+fn describe(Finished { result, job, .. }: &Finished) -> Vec<String> {
+    let output = if result.ending == Ending::Passed { Vec::new() } else { output(job) };
+    let heading = format!("check {} {}", result.check, result.ending.phrase());
+    [heading].into_iter().chain(output.iter().map(|line| format!("  {line}"))).collect()
 }

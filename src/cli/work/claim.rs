@@ -7,6 +7,7 @@ use crate::store::Scope;
 /// Take a queued task, or the next ready one, and print its worktree's path
 #[derive(clap::Args)]
 pub struct Args {
+    /// The task. Default: the oldest that is ready
     id: Option<TaskId>,
 }
 

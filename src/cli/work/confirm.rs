@@ -6,11 +6,12 @@ use crate::model::{Name, Result, Step, TaskId};
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// The confirmation, as the contract names it
     name: Name,
     /// What shows it
-    #[arg(short = 'm', long = "message", value_name = "EVIDENCE")]
+    #[arg(short = 'm', long = "message", value_name = "EVIDENCE", allow_hyphen_values = true)]
     evidence: String,
 }
 

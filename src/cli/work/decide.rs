@@ -6,6 +6,7 @@ use crate::model::{Action, Digest, Result, Step, TaskId};
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// approve, reject, extend, retry, republish or abandon, as `status` lists them
     action: Action,
@@ -13,19 +14,20 @@ pub struct Args {
     #[arg(long)]
     digest: String,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY")]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
     why: String,
 }
 
 /// Try again after a retryable exception
 #[derive(clap::Args)]
 pub struct ResumeArgs {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// The exception's digest, from `status`
     #[arg(long)]
     digest: String,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY")]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
     why: Option<String>,
 }
 

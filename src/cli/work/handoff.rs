@@ -6,6 +6,7 @@ use crate::model::{Result, TaskId};
 /// Move a task to a fresh worktree in this clone, and print its path
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
 }
 

@@ -6,6 +6,7 @@ use crate::store::Scope;
 /// Pause one task or all, or let them go on
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Every task, in every clone
     #[arg(long, conflicts_with = "id")]
@@ -14,7 +15,7 @@ pub struct Args {
     #[arg(long)]
     lift: bool,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY")]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
     why: Option<String>,
 }
 

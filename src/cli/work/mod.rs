@@ -19,12 +19,15 @@ mod session;
 mod submit;
 mod terms;
 mod upkeep;
+mod values;
 mod waive;
 
 use clap::Subcommand;
 
 use super::{Exit, Ui};
 use crate::model::Result;
+
+const ID_HELP: &str = "The task. Default: the one whose worktree you are in";
 
 #[derive(Subcommand)]
 #[command(defer = true)]

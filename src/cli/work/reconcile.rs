@@ -6,6 +6,7 @@ use crate::model::{Result, TaskId};
 /// Read back a task's pending intent, and start nothing
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
 }
 

@@ -11,12 +11,13 @@ use crate::store::Draft;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("verdict").required(true))]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Approve it, and affirm every criterion
     #[arg(long, group = "verdict")]
     approve: bool,
     /// Return it to its implementer with this finding
-    #[arg(long, group = "verdict", value_name = "TEXT")]
+    #[arg(long, group = "verdict", value_name = "TEXT", allow_hyphen_values = true)]
     block: Option<String>,
     /// Read the verdict from a JSON report, or `-` for stdin
     #[arg(long, group = "verdict", value_name = "FILE")]

@@ -7,6 +7,7 @@ use crate::model::{Cause, Code, Exception, Result, Step, TaskId};
 /// Change a task's contract: tightening applies at once, and anything else needs a decision
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     #[command(flatten)]
     terms: Terms,

@@ -8,7 +8,7 @@ use crate::model::{Result, TaskId};
 /// Advance tasks as far as they can go: workers, gates, landing and cleanup
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", help = super::ID_HELP)]
     ids: Vec<TaskId>,
     /// All of this clone's tasks
     #[arg(long, conflicts_with = "ids")]

@@ -10,6 +10,7 @@ use crate::store::{Draft, Store, Stored};
 /// Record the worktree's HEAD as the candidate, and run the gate
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Run the gate again, even on a tree that it has judged
     #[arg(long)]
@@ -102,10 +103,8 @@ fn returned(store: &Store, task: &Task, correction: &Correction) -> Error {
                 .contract
                 .proved_by(&evidence.result.check)
                 .map(|criterion| format!("criterion {} fails: {}", criterion.id, criterion.text));
-            super::check::describe(&evidence.result.check, evidence.result.ending, &job)
-                .into_iter()
-                .chain(criteria)
-                .collect::<Vec<_>>()
+            let heading = (red.len() > 1).then(|| format!("{}:", evidence.result.check));
+            heading.into_iter().chain(super::check::output(&job)).chain(criteria).collect::<Vec<_>>()
         })),
         Correction::Conflict { .. } => Code::Conflict
             .error(message)

@@ -18,17 +18,23 @@ use crate::store::Store;
 #[command(next_help_heading = "Contract")]
 pub struct Terms {
     /// What the task is to achieve
-    #[arg(short = 'm', long = "objective", visible_alias = "message", value_name = "OBJECTIVE")]
+    #[arg(
+        short = 'm',
+        long = "objective",
+        visible_alias = "message",
+        value_name = "OBJECTIVE",
+        allow_hyphen_values = true
+    )]
     objective: Option<String>,
     /// Read the contract from a TOML or JSON file, or an ACTIVE_TASK.json; flags add to it
     #[arg(long, value_name = "FILE")]
     pub from: Option<PathBuf>,
     /// Paths that may change [default: all]
     #[arg(long, value_name = "GLOB")]
-    allow: Vec<Glob>,
+    allow: Vec<String>,
     /// Paths that may not change
     #[arg(long, value_name = "GLOB")]
-    forbid: Vec<Glob>,
+    forbid: Vec<String>,
     /// A command that must pass, besides the policy's checks
     #[arg(long, value_name = "CMD")]
     check: Vec<String>,
@@ -36,7 +42,7 @@ pub struct Terms {
     #[arg(long, value_name = "CMD")]
     counterfactual: Vec<String>,
     /// A criterion for the verifier
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     accept: Vec<String>,
     /// An external confirmation that acceptance waits for
     #[arg(long, value_name = "NAME")]
@@ -87,8 +93,14 @@ impl Terms {
         file.base = self.base.or(file.base);
         file.base_commit = self.base_commit.or(file.base_commit);
         file.budget = self.budget.or(file.budget);
-        file.allow.extend(self.allow);
-        file.forbid.extend(self.forbid);
+        for (globs, typed) in [(&mut file.allow, self.allow), (&mut file.forbid, self.forbid)] {
+            // A file's globs have lost their leading slash, and `app/` may well be a folder of a worktree at `/app`.
+            globs.iter().try_for_each(|glob| require_relative(&format!("/{glob}"), 2))?;
+            for text in typed {
+                require_relative(&text, 1)?;
+                globs.push(text.parse()?);
+            }
+        }
         file.check.extend(self.check);
         file.counterfactual.extend(self.counterfactual);
         file.accept.extend(self.accept);
@@ -98,6 +110,20 @@ impl Terms {
         file.after.extend(self.after);
         Ok(file)
     }
+}
+
+/// A leading slash means the repository's root, so a path of this machine would match nothing.
+/// Only a worktree that lies at least `depth` folders down is looked for.
+fn require_relative(glob: &str, depth: usize) -> Result<()> {
+    let path = Path::new(glob);
+    let is_worktree = |top: &&Path| top.is_absolute() && top.iter().count() > depth && top.join(".git").exists();
+    let Some(inside) = path.ancestors().find(is_worktree).and_then(|top| path.strip_prefix(top).ok()) else {
+        return Ok(());
+    };
+    let inside = if inside == "" { Path::new(".") } else { inside };
+    Err(Code::BadContract
+        .error(format!("{glob} is a path of this machine, and globs start at the repository's root"))
+        .next(format!("write it as {}", inside.display())))
 }
 
 fn name_of(path: &Path) -> String {
@@ -129,6 +155,23 @@ pub fn remark(ui: &Ui, store: &Store, contract: &Contract) -> Result<()> {
     let unjudged = text::list(contract.verifier_criteria().map(|criterion| &criterion.id));
     if !unjudged.is_empty() && !contract_file::has_review(contract, &*policy_of(store, contract)?) {
         ui.warn(format!("with no review, nobody judges these criteria: {unjudged}"));
+    }
+    warn_of_globs_meant_from_here(ui, store, contract)
+}
+
+fn warn_of_globs_meant_from_here(ui: &Ui, store: &Store, contract: &Contract) -> Result<()> {
+    let (repo, here) = (store.repo(), std::env::current_dir().at(".")?);
+    let folder = repo.current_worktree().and_then(|top| here.strip_prefix(top).ok());
+    let Some(folder) = folder.filter(|folder| *folder != "" && !contract.forbid.is_empty()) else { return Ok(()) };
+    let files = repo.changes(None, repo.commit(store.tip(&contract.base)?)?.tree)?;
+    let matches = |glob: &Glob| files.iter().any(|file| glob.matches(&file.path));
+    for glob in contract.forbid.iter().filter(|glob| !matches(glob)) {
+        if let Some(meant) = format!("{}/{glob}", folder.display()).parse().ok().filter(matches) {
+            ui.warn(format!(
+                "{glob} forbids nothing in {}: globs start at the root. Did you mean {meant}?",
+                contract.base
+            ));
+        }
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use crate::model::{Name, Result, Step, TaskId, Waived};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("waived").required(true).multiple(true))]
 pub struct Args {
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// The check to waive
     #[arg(long, group = "waived", value_name = "NAME")]
@@ -14,7 +15,7 @@ pub struct Args {
     #[arg(long, group = "waived")]
     review: bool,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY")]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
     why: String,
 }
 

@@ -62,7 +62,26 @@ fn a_check_whose_folder_is_gone_is_red() {
     let work = world.project("[checks]\ntest = { run = 'true', dir = 'src' }").admit("fix", "");
     work.git("rm -rq src");
     work.commit_all("Remove it");
-    work.run("submit").exits(1).says("check test failed");
+    let red = work.run("submit -q").exits(1).says("its folder src does not exist");
+    assert_eq!(red.stderr().matches("check test failed").count(), 1, "{red}");
+    work.ok("status").says("its folder src does not exist");
+}
+
+#[test]
+fn a_report_that_cannot_be_used_is_named_with_the_cause() {
+    let world = World::new();
+    let alice = world.project("checks.test = { run = 'sh $WORLD/write', dir = 'src', junit = 'r.local' }");
+    let work = alice.admit("fix", "");
+    for (script, why) in [
+        ("printf half", "the check did not write it"),
+        ("echo '<testsuite/>' >r.local", "no test in it ran"),
+        ("echo '<testsuite>' >r.local", "the JUnit report cannot be read: it is cut short"),
+        ("mkdir r.local", "it is not a plain file"),
+        ("true", "it was there before the check"),
+    ] {
+        world.shell().write("write", script);
+        work.run("check").exits(1).says(&format!("| git progression: src/r.local: {why}"));
+    }
 }
 
 #[test]

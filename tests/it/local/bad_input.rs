@@ -48,7 +48,9 @@ fn a_bad_contract_is_refused() {
     let world = World::new();
     let alice = world.project("");
     for id in ["../up", "'two words'", "fix.lock", "_gate", &"x".repeat(65)] {
-        assert!(!alice.run(&format!("admit {id} -m Fix")).says("not a valid task id").succeeded());
+        assert!(
+            !alice.run(&format!("admit {id} -m Fix")).says("not a valid task id").never_says("[bad-id]").succeeded()
+        );
     }
     refused_unchanged(&alice, "admit fix -m Fix --review none", "bad-contract");
     refused_unchanged(&alice, "admit fix -m ' '", "bad-contract");
@@ -107,6 +109,55 @@ fn a_folder_or_branch_that_is_in_the_way_is_left_alone() {
     assert_eq!(world.shell().read("repo.progression/folder/mine"), "mine\n");
     alice.git("branch task/branch");
     refused_unchanged(&alice, "admit branch -m Fix", "in-the-way").says("task/branch");
+}
+
+#[test]
+fn a_branch_that_git_cannot_have_beside_the_tasks_is_named() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    alice.ok("admit queued -m Fix --queue");
+    for (branch, packed) in [("task/fix/x", true), ("task/fix/x/y", false), ("task", false)] {
+        alice.git(&format!("branch {branch}"));
+        if packed {
+            alice.git("pack-refs --all");
+        }
+        for flags in ["", "--dry-run"] {
+            let admit = format!("admit fix -m Fix {flags}");
+            refused_unchanged(&alice, &admit, "in-the-way").says(&format!("git branch -m {branch} "));
+        }
+        if branch == "task" {
+            refused_unchanged(&alice, "claim queued", "in-the-way");
+        }
+        alice.git(&format!("branch -D {branch}"));
+    }
+    alice.admit("fix", "");
+}
+
+#[test]
+fn globs_start_at_the_root() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    alice.commit("src/db/schema", "");
+    let absolute = crate::support::quoted(alice.dir.join("src/db"));
+    world.shell().write("task.toml", &format!("forbid = ['{}/src/db']", alice.dir.display()));
+    for flags in [format!("--forbid {absolute}"), format!("--allow {absolute}"), "--from ../task.toml".to_owned()] {
+        refused_unchanged(&alice, &format!("admit fix -m Fix {flags}"), "bad-contract").says("write it as src/db");
+    }
+    alice.cd("src").ok("admit fix -m Fix --dry-run --forbid ./db").says("Did you mean src/db?");
+    alice.cd("src").ok("admit fix -m Fix --dry-run --forbid /src/db --forbid new").never_says("warning");
+}
+
+#[test]
+fn text_may_start_with_a_dash() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    let work = alice.cd(alice.ok("admit fix -m '--json prints an object' --accept '- it works'").stdout().trim_end());
+    work.commit("src/app.txt", "two\n");
+    work.ok("submit");
+    alice.task("fix").has("/objective", "--json prints an object").has("/criteria/0/text", "- it works");
+    for command in ["review --block '- no'", "hold -m '- wait'", "abandon -m '--json is gone'"] {
+        work.by("bob").ok(command);
+    }
 }
 
 #[test]

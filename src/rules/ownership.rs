@@ -54,12 +54,13 @@ impl Judge<'_> {
             }
             (task.record.phase, task.record.start, task.record.work) = (Phase::Implement, Some(start), Some(start));
         }
-        task.record.delegated = false;
         self.take_over(task, branch);
         Ok(())
     }
 
+    /// The new worktree is the person's, until they hand it to a worker.
     fn take_over(&self, task: &mut Task, branch: &Branch) {
+        task.record.delegated = false;
         let (clone, person) = (self.seat.clone.clone(), self.seat.actor.clone());
         task.record.owner = Some(Owner { clone, person, branch: branch.clone(), worktree: WorktreeState::Absent });
         task.record.generation = task.record.generation.saturating_add(1);

@@ -93,8 +93,25 @@ fn a_worker_in_another_clone_is_not_sent_again_without_a_decision() {
     world.mark("decided");
     old.finish().exits(3);
     bob.task("fix").has("/candidate", ());
-    bob.ok("run fix");
+    bob.ok("run fix --dispatch");
     assert_eq!((team.mainline(), world.count("implement")), (2, 2));
+}
+
+#[test]
+fn a_workers_task_becomes_the_persons_own() {
+    let world = World::new();
+    let implement = world.script("implement", "[ $(count implement) -gt 1 ] || exit 1; echo done >src/fix.txt");
+    let alice = world.project(&format!("[workers]\nimplement = {{ run = '{implement}' }}"));
+    alice.run("admit fix -m Fix --run").exits(3);
+    alice.ok(&alice.task("fix").raised("worker-failed").resume());
+    let bob = alice.by("bob");
+    take_over(&bob).write("src/own.txt", "mine\n");
+    bob.run("run fix").exits(3);
+    assert_eq!(world.count("implement"), 1);
+
+    bob.run("run fix --dispatch").exits(3);
+    assert_eq!(world.count("implement"), 2);
+    bob.refused("review fix --approve", "not-independent");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::dependencies::{Unmet, unmet_dependency};
 use super::{Executor, Goal};
 use crate::effects::{self, worktree};
 use crate::model::{Code, Oid, Phase, Result, Step, Task, TaskAt, TaskId};
-use crate::process::Lock;
+use crate::process::{Lock, interrupt};
 use crate::store::{Draft, Store, Stored};
 
 /// Adds the step that claims the draft's task.
@@ -122,7 +122,12 @@ impl Executor<'_> {
             .then(|| self.with_scene(store, &task, "", Some(lock), commit)?)
             .transpose()?;
         let stored = store.update(id, |draft| draft.push(Step::GivenUp { work }))?;
-        if let Some(work) = stored.task.record.work {
+        if interrupt::requested() && store.judge(&task.contract.base)?.policy.environment.teardown.is_some() {
+            // No command starts after a signal, and the teardown needs the worktree.
+            if let Some(path) = store.worktree_path(&task).filter(|path| path.exists()) {
+                self.observer.progress(id, &format!("given up with no teardown, so {} stays", path.display()));
+            }
+        } else if let Some(work) = stored.task.record.work {
             // The work is safe on the remote. A worktree that cannot be cleared away just stays.
             _ = self.with_scene(store, &task, "leave", Some(lock), |scene| effects::cleanup::leave(scene, work));
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{ExceptionView, TaskView};
 use crate::effects::worker_for;
 use crate::model::parse::words;
-use crate::model::{Action, Correction, Effect, Result, Role, Task, text};
+use crate::model::{Action, Correction, Effect, Phase, Record, Result, Role, Task, text};
 use crate::rules::{Judge, Next, Waiting};
 use crate::store::Store;
 
@@ -67,7 +67,7 @@ impl Need {
                 Self::new(Wait::Submit, summary, format!("submit {id}"))
             }
             Waiting::Run | Waiting::Nothing | Waiting::Exception => Self::new(Wait::Run, "it is ready to go on", run),
-            Waiting::Claim => Self::start(view, task),
+            Waiting::Claim => Self::start(store, view, task)?,
             Waiting::Submit => Self::new(Wait::Submit, work(task), format!("submit {id}")),
             Waiting::Verdicts(roles) => Self::verdicts(judge, task, &roles),
             Waiting::Attestation => {
@@ -101,18 +101,27 @@ impl Need {
         Self::new(Wait::Exception, format!("{} [{}]", exception.message, exception.code), command)
     }
 
-    fn start(view: &TaskView, task: &Task) -> Self {
+    fn start(store: &Store, view: &TaskView, task: &Task) -> Result<Self> {
         let id = task.id();
         let unmet: Vec<_> = view.dependencies.iter().filter(|other| !other.met).collect();
-        if let Some(lost) = unmet.iter().find(|other| other.lost) {
+        Ok(if let Some(lost) = unmet.iter().find(|other| other.lost) {
             let summary = format!("it depends on {}, which was abandoned or has failed", lost.id);
             Self::new(Wait::Dependencies, summary, format!("abandon {id}"))
+        } else if let Some(past) = unmet.iter().find(|other| other.phase >= Some(Phase::Accept))
+            && let Task { record: Record { landed: Some(landed), .. }, contract, .. } = store.load(&past.id)?.task
+        {
+            let (commit, base) = (landed.commit.short(), &task.contract.base);
+            let summary = format!(
+                "it depends on {}, which landed on {} as {commit}, and {base} lacks that commit",
+                past.id, contract.base
+            );
+            Self::new(Wait::Dependencies, summary, format!("status {}", past.id))
         } else if let Some(first) = unmet.first() {
             let summary = format!("it waits for {} to land", text::list(unmet.iter().map(|other| &other.id)));
             Self::new(Wait::Dependencies, summary, format!("status {}", first.id))
         } else {
             Self::new(Wait::Claim, "it waits for someone to claim it", format!("claim {id}"))
-        }
+        })
     }
 
     fn verdicts(judge: &Judge<'_>, task: &Task, roles: &[Role]) -> Self {

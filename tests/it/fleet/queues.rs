@@ -105,3 +105,15 @@ fn a_task_that_cannot_be_read_is_reported_and_the_rest_go_on() {
     alice.run("run --all").exits(1).says("damaged");
     alice.task("sound").is("done");
 }
+
+#[test]
+fn a_dependency_that_landed_on_another_base_is_said_to_have() {
+    let world = World::new();
+    let alice = world.project(&policy(&world, EDIT, ""));
+    alice.git("branch stable");
+    queue(&alice, ["first --base stable", "second --after first"]);
+    alice.run("run --all").exits(3);
+    alice.ok("status second --json").says("which landed on stable").says("main lacks that commit");
+    alice.git("merge -q stable");
+    alice.ok("run second");
+}

@@ -36,6 +36,18 @@ fn a_runner_takes_only_what_it_has_room_for_and_when_stopped_leaves_its_work_to_
 }
 
 #[test]
+fn a_runner_that_is_stopped_says_which_worktree_still_needs_its_teardown() {
+    let world = World::new();
+    let policy = policy(&world, "mark begun; await never", "");
+    let (alice, origin) = shared(&world, &format!("{policy}[environment]\nteardown = 'true'\n"));
+    queue(&alice, ["fix"]);
+    let run = stoppable(&runner(&world, &origin, "first")).reaches(&world, "begun");
+    world.mark("stop");
+    run.finish().says("given up with no teardown").says("first.progression/fix").never_says("running teardown");
+    alice.ok("claim fix");
+}
+
+#[test]
 fn a_task_that_waits_for_a_person_is_given_up_once_and_any_clone_finishes_it() {
     let world = World::new();
     let (alice, origin) = shared(&world, &policy(&world, EDIT, "").replace("review = 'none'", ""));

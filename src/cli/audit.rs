@@ -4,14 +4,15 @@ use serde_json::json;
 
 use super::text::{BAD, DIM, GOOD, NOTICE, PLAIN, Text, count};
 use super::{Exit, Ui};
-use crate::enforce::{self, Accounted, Audit, Class, Standing};
+use crate::enforce::{self, Accounted, Audit, Class, Lost, Standing};
 use crate::executor;
 use crate::model::{Branch, ControlStep, Result, text};
 use crate::store::{Scope, Store};
 
 /// Check every task's history, and each commit of the base
 ///
-/// It exits 1 if a task's history breaks the rules, or if no task accounts for a commit.
+/// It exits 1 if a task's history breaks the rules, if no task accounts for a commit, or if the base has lost a
+/// landing.
 #[derive(clap::Args)]
 pub struct Args {
     /// The base to audit. Default: the default branch
@@ -23,7 +24,7 @@ pub struct Args {
     /// Pass only if this commit was landed by a task, or is a candidate with complete evidence
     #[arg(long, value_name = "COMMIT", group = "which")]
     commit: Option<String>,
-    /// As an operator, record why this commit is on the base with no task
+    /// As an operator, record why this commit is on the base with no task, or landed and is no longer there
     #[arg(long, value_name = "COMMIT", group = "which", requires = "message")]
     explain: Option<String>,
     /// The explanation
@@ -74,6 +75,12 @@ fn report(audit: &Audit) -> Text {
         .iter()
         .filter(|found| found.class != Class::Verified || !found.caveats.is_empty())
         .for_each(|found| said.line(commit(found)));
+    for Lost { commit, task, note } in &audit.lost {
+        let style = if note.is_some() { NOTICE } else { BAD };
+        let notes = text::list([format!("task {task}")].into_iter().chain(note.clone()));
+        let line = Text::styled(DIM, commit.short()).and(style, " landed, but no longer on the base");
+        said.line(line.and(PLAIN, format!(": {notes}")));
+    }
     for broken in &audit.broken {
         said.line(
             Text::styled(BAD, "broken ").and(PLAIN, format!("{}: {} [{}]", broken.name, broken.message, broken.code)),

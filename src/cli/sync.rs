@@ -26,7 +26,7 @@ impl Args {
         }
         if store.remote_url().is_some() && !store.remote().is_ok_and(|remote| remote.is_some()) {
             // The remote may have begun to share, or mended its policy, since this clone last fetched.
-            store.fetch_branches(&[store.default_branch()?.clone()])?;
+            store.fetch_default_branch()?;
         }
         let remote = store.require_remote()?.name;
         let before = store.repo().refs_under(TASK_REFS)?;

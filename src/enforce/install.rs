@@ -36,6 +36,7 @@ pub struct Installed {
 pub fn install(repo: Repo, branches: &[Branch], trust_emails: bool) -> Result<Installed> {
     let store = Store::new(repo);
     let repo = store.repo();
+    require_no_client(&store)?;
     let mut server = Server::open(&store.facts)?;
     server.trusts_emails |= trust_emails;
     for branch in branches {
@@ -48,9 +49,14 @@ pub fn install(repo: Repo, branches: &[Branch], trust_emails: bool) -> Result<In
     // The hook checks only what is new in a push, so what is here already must be sound.
     let broken = audit::broken_on(&server)?;
     if !broken.is_empty() {
+        let (archive, task) = (server.state.archive(), server.state.task("ID"));
+        let keep_others = broken.iter().any(|broken| broken.name == archive).then(|| {
+            format!("to keep the archive's other tasks, make each a ref {task} from: git ls-tree -r {archive}")
+        });
         return Err(Code::AuditFailed
             .error("the repository holds task state that breaks the rules")
             .facts(broken.iter().map(|broken| format!("{}: {}", broken.name, broken.message)))
+            .facts(keep_others)
             .next("delete each with `git update-ref -d REF`, and install again"));
     }
 
@@ -75,6 +81,20 @@ pub fn install(repo: Repo, branches: &[Branch], trust_emails: bool) -> Result<In
     }
     let script = place_script(repo)?;
     Ok(Installed { script, repository, protected: server.protected, ref_prefix: server.state.prefix, warnings })
+}
+
+/// In a clone the hook would guard nothing, and the id would part its control chain from the server's.
+fn require_no_client(store: &Store) -> Result<()> {
+    let Some(remote) = store.remote_url().map(|_| store.remote_name()) else { return Ok(()) };
+    // A bare server may have the remote that it was cloned from, and copies of that one's tracking refs.
+    let is_checkout = store.repo().main_worktree().is_some();
+    if store.has_shared() || (is_checkout && store.facts.policy(store.authority()?)?.share) {
+        return Err(Code::Usage
+            .error(format!("this clone shares tasks through {remote}, so a hook here would protect nothing"))
+            .fact(format!("if this repository is to be the server, first: git remote remove {remote}"))
+            .next("on the server, in its repository: git progression hook install"));
+    }
+    Ok(())
 }
 
 /// Gives the scripts that it removed. The repository keeps its id and its tasks.

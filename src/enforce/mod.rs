@@ -8,6 +8,6 @@ mod hook;
 mod install;
 mod state;
 
-pub use audit::{Accounted, Audit, Broken, Class, CommitAudit, Standing, audit, audit_commit};
+pub use audit::{Accounted, Audit, Broken, Class, CommitAudit, Lost, Standing, audit, audit_commit};
 pub use hook::pre_receive;
 pub use install::{Installed, install, installed, uninstall};

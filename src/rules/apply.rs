@@ -101,7 +101,7 @@ impl Judge<'_> {
     }
 
     /// Once signers have judged a task, an older policy cannot be brought back to it.
-    fn require_policy_not_older(&self, previous: &Event) -> Result<()> {
+    pub fn require_policy_not_older(&self, previous: &Event) -> Result<()> {
         for (before, now) in [(previous.policy, self.seat.tip), (previous.authority, self.seat.authority)] {
             if previous.actor.signer.is_some()
                 && self.facts.policy_id(before)? != self.facts.policy_id(now)?

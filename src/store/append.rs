@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{CONTROL_REF, Store, Stored, task_ref};
 use crate::facts::stored;
 use crate::git::Update;
-use crate::model::{Branch, Code, Event, Note, Oid, Result, Step, Task, TaskId, text};
+use crate::model::{Branch, Code, Error, Event, Note, Oid, Result, Step, Task, TaskId, text};
 use crate::process::{self, Lock, fault, interrupt};
 use crate::rules::{self, Facts, Judge};
 
@@ -22,7 +22,7 @@ pub struct Draft<'a> {
     /// What the ref holds, which is not `previous` while several transitions go in one swap.
     expected: Option<Oid>,
     /// Why the base cannot judge it. The task can then only be abandoned, under its last policy.
-    unjudged: Option<crate::model::Error>,
+    unjudged: Option<Error>,
 }
 
 impl Draft<'_> {
@@ -79,9 +79,16 @@ impl Store {
         self.start_draft(None, base)
     }
 
-    fn start_draft(&self, previous: Option<Stored>, base: &Branch) -> Result<Draft<'_>> {
-        let (judge, unjudged) = match (self.judge(base), &previous) {
-            (Err(error), Some(Stored { task, .. })) if matches!(error.code, Code::UnknownBranch | Code::BadPolicy) => {
+    /// The judge of the next transition. If the base is gone, broken or rewritten, that is the task's
+    /// last one, and comes with the reason.
+    pub(super) fn next_judge(&self, previous: Option<&Stored>, base: &Branch) -> Result<(Judge<'_>, Option<Error>)> {
+        let judge = self.judge(base).and_then(|judge| {
+            previous.map_or(Ok(()), |stored| judge.require_policy_not_older(&stored.task.record.event)).map(|()| judge)
+        });
+        Ok(match (judge, previous) {
+            (Err(error), Some(Stored { task, .. }))
+                if matches!(error.code, Code::UnknownBranch | Code::BadPolicy | Code::StalePolicy) =>
+            {
                 let last = rules::Seat::from(&task.record.event);
                 let authority =
                     self.authority().ok().filter(|tip| self.facts.policy(*tip).is_ok()).unwrap_or(last.authority);
@@ -89,7 +96,11 @@ impl Store {
                 (Judge::new(&self.facts, seat)?, Some(error))
             }
             (judge, _) => (judge?, None),
-        };
+        })
+    }
+
+    fn start_draft(&self, previous: Option<Stored>, base: &Branch) -> Result<Draft<'_>> {
+        let (judge, unjudged) = self.next_judge(previous.as_ref(), base)?;
         let (control, state) = self.control()?.unzip();
         let (repository, hold_on_all) = state.map(|state| (state.repository, state.hold)).unwrap_or_default();
         let rules::Seat { actor, clone, tip, authority } = judge.seat.clone();
@@ -126,9 +137,8 @@ impl Store {
 
     fn seal(&self, draft: &Draft<'_>) -> Result<Stored> {
         let (task, previous) = (draft.task(), draft.previous.as_ref());
-        let before = previous
-            .map(|stored| Ok::<_, crate::model::Error>((&stored.task, self.facts.commit(stored.head)?.tree)))
-            .transpose()?;
+        let before =
+            previous.map(|stored| Ok::<_, Error>((&stored.task, self.facts.commit(stored.head)?.tree))).transpose()?;
         let tree = stored::write_task(self.repo(), task, before)?;
         let kept = stored::kept_commits(previous.map(|stored| &stored.task), task);
         let old = previous.map(|stored| &stored.task);
@@ -152,7 +162,7 @@ impl Store {
         let stored = self.seal(draft)?;
         let own = Update { name: task_ref(stored.task.id()), old: draft.expected, new: Some(stored.head) };
         fault::point("before-append");
-        let won = match self.remote()? {
+        let won = match self.remote_for_writing(draft.expected)? {
             Some(remote) => self.append_remotely(&remote, draft, &stored, &own, &alongside)?,
             None => {
                 // A hold on all tasks either comes before a landing, or finds it done.

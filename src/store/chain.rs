@@ -84,12 +84,12 @@ pub fn replay_control(
     facts: &Objects,
     known: Option<Oid>,
     head: Oid,
-    mut also: impl FnMut(&Control) -> Result<()>,
+    mut also: impl FnMut(Option<&Control>, &Control) -> Result<()>,
 ) -> Result<()> {
     let mut previous = known.map(|known| stored::read_control(&facts.repo, facts.commit(known)?.tree)).transpose()?;
     for (_, commit) in transitions(facts, known, head)? {
         let control = stored::read_control(&facts.repo, commit.tree)?;
-        also(&control)?;
+        also(previous.as_ref(), &control)?;
         if !matches!(control.event.step, ControlStep::Founded(_)) {
             require_author(facts, control.event.authority, &control.event.actor, &commit)?;
         }
@@ -103,12 +103,17 @@ pub fn replay_control(
 
 /// The first-parent lines of branches, walked only as far as questions about them need.
 #[derive(Default)]
-pub struct Lines(HashMap<Oid, (HashSet<Oid>, Option<Oid>)>);
+pub struct Lines {
+    /// For each tip, the commits seen so far and the next one.
+    walks: HashMap<Oid, (HashSet<Oid>, Option<Oid>)>,
+    /// For a tip and a commit off its line, the answer of [`Self::parting`].
+    partings: HashMap<(Oid, Oid), Option<Oid>>,
+}
 
 impl Lines {
     /// Whether `commit` has been the tip of the branch that is now at `tip`.
     pub fn has(&mut self, facts: &Objects, tip: Oid, commit: Oid) -> Result<bool> {
-        let (seen, next) = self.0.entry(tip).or_insert_with(|| (HashSet::new(), Some(tip)));
+        let (seen, next) = self.walks.entry(tip).or_insert_with(|| (HashSet::new(), Some(tip)));
         while let Some(id) = next.filter(|_| !seen.contains(&commit)) {
             seen.insert(id);
             *next = facts.repo.commit(id)?.parents.first().copied();
@@ -116,19 +121,80 @@ impl Lines {
         Ok(seen.contains(&commit))
     }
 
-    /// With signers, refuses an event whose policies never ruled. A base can be deleted once its
-    /// tasks are done, and then has no `tip`.
-    pub fn require_policies(&mut self, facts: &Objects, event: &Event, tip: Option<Oid>, authority: Oid) -> Result<()> {
-        if !facts.policy(authority)?.is_signed() {
+    /// The newest commit that the lines of `tip` and of `commit` both have.
+    pub fn parting(&mut self, facts: &Objects, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
+        let (mut next, mut off_line) = (Some(commit), Vec::new());
+        while let Some(id) = next {
+            if let Some(&known) = self.partings.get(&(tip, id)) {
+                next = known;
+                break;
+            } else if self.has(facts, tip, id)? {
+                break;
+            }
+            off_line.push(id);
+            next = facts.commit(id)?.parents.first().copied();
+        }
+        self.partings.extend(off_line.into_iter().map(|id| ((tip, id), next)));
+        Ok(next)
+    }
+
+    /// With signers, refuses an event whose policies never ruled. With no `tip`, the base is taken on trust.
+    pub fn require_policies(
+        &mut self,
+        facts: &Objects,
+        previous: Option<&Task>,
+        event: &Event,
+        tip: Option<Oid>,
+        authority: Oid,
+    ) -> Result<()> {
+        let before = previous.map(|task| &task.record.event.actor);
+        if self.predates_signers(facts, before, event.authority, authority)? {
             return Ok(());
         }
         self.require_policy(facts, authority, event.authority)?;
         tip.map_or(Ok(()), |tip| self.require_policy(facts, tip, event.policy))
     }
 
+    /// As [`Self::require_policies`], for the repository's own chain.
+    pub fn require_control_policy(
+        &mut self,
+        facts: &Objects,
+        previous: Option<&Control>,
+        control: &Control,
+        authority: Oid,
+    ) -> Result<()> {
+        let (before, named) = (previous.map(|control| &control.event.actor), control.event.authority);
+        if self.predates_signers(facts, before, named, authority)? {
+            return Ok(());
+        }
+        self.require_policy(facts, authority, named)
+    }
+
+    /// Whether an event that names this tip of the default branch is from a time with no signers. A
+    /// rebase or a merge may have taken the tip off the line since.
+    ///
+    /// Anyone can make up such a tip, as they can name a real one from that time. So it must not
+    /// follow a signed event, whose actor is `before`.
+    fn predates_signers(&mut self, facts: &Objects, before: Option<&Person>, named: Oid, now: Oid) -> Result<bool> {
+        if !facts.policy(now)?.is_signed() {
+            return Ok(true);
+        }
+        let unsigned = |commit| facts.policy(commit).is_ok_and(|policy| !policy.is_signed());
+        Ok(before.is_none_or(|actor| actor.signer.is_none())
+            && unsigned(named)
+            && self.parting(facts, now, named)?.is_some_and(unsigned))
+    }
+
     /// Refuses a policy that never ruled the branch. Anyone can write a commit that lists their key.
-    pub fn require_policy(&mut self, facts: &Objects, tip: Oid, named: Oid) -> Result<()> {
-        if facts.policy_id(named)? == facts.policy_id(tip)? || self.has(facts, tip, named)? {
+    fn require_policy(&mut self, facts: &Objects, tip: Oid, named: Oid) -> Result<()> {
+        let policy = facts.policy_id(named)?;
+        if policy == facts.policy_id(tip)? || self.has(facts, tip, named)? {
+            return Ok(());
+        }
+        // The branch may have been rewritten since. This goes by all parents, or a merge could pass
+        // off an old policy as newer than a task's.
+        let fork = facts.repo.fork_point(tip, named)?;
+        if policy == facts.policy_id(fork)? && self.has(facts, tip, fork)? {
             return Ok(());
         }
         Err(Code::StalePolicy.error(format!(

@@ -76,7 +76,7 @@ impl Store {
     /// Swaps refs of ours wherever the lock is. The first must get a new commit, by which a lost
     /// reply is read back.
     pub(super) fn swap_shared(&self, updates: &[Update]) -> Result<bool> {
-        let Some(remote) = self.remote()? else { return self.repo().swap(updates) };
+        let Some(remote) = self.remote_for_writing(None)? else { return self.repo().swap(updates) };
         let there: Vec<_> =
             updates.iter().map(|update| Update { name: remote.name_for(&update.name), ..update.clone() }).collect();
         let Err(error) = self.repo().push(&remote.name, &there, false, None) else {

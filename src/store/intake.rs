@@ -90,10 +90,9 @@ impl Taker<'_> {
             known = known.filter(|_| control.hold.is_some() || !control.explained.is_empty());
         }
         let authority = store.authority()?;
-        let signed = store.facts.policy(authority)?.is_signed();
         let check = |lines: &mut Lines, head| {
-            chain::replay_control(&store.facts, known, head, |control| {
-                if signed { lines.require_policy(&store.facts, authority, control.event.authority) } else { Ok(()) }
+            chain::replay_control(&store.facts, known, head, |previous, control| {
+                lines.require_control_policy(&store.facts, previous, control, authority)
             })
         };
         if self.checks(None, &update, check)? && update.old != update.new {
@@ -127,8 +126,11 @@ impl Taker<'_> {
             }
         }
         let update = Update { name: task_ref(id), old: ours, new: theirs.or(archived) };
-        let own = ours.and_then(|ours| store.facts.task(ours).ok());
-        if own.is_some_and(|own| store.predates_sharing(own.record.event.authority)) && self.is_ahead(&update)? {
+        let is_private = |head| {
+            store.facts.task(head).is_ok_and(|own| store.predates_sharing(own.record.event.authority))
+                || store.is_private_so_far(head) == Ok(true)
+        };
+        if ours.is_some_and(is_private) && self.is_ahead(&update)? {
             self.intake.unshared.push(reversed(update));
             return Ok(());
         }

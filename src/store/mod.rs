@@ -48,7 +48,11 @@ pub struct Stored {
 /// One thread's handle on the task state of a clone.
 pub struct Store {
     pub facts: Objects,
+    remote_name: OnceCell<String>,
+    checked_out: OnceCell<Option<Branch>>,
     default_branch: OnceCell<Branch>,
+    /// Takes the place of `default_branch`, once a fetch has found that the remote renamed it.
+    renamed_default: OnceCell<Branch>,
     clone: OnceCell<Uid>,
     key: OnceCell<Result<sign::Key>>,
 }
@@ -61,7 +65,10 @@ impl Store {
     pub fn new(repo: Repo) -> Self {
         Self {
             facts: Objects::new(repo),
+            remote_name: OnceCell::new(),
+            checked_out: OnceCell::new(),
             default_branch: OnceCell::new(),
+            renamed_default: OnceCell::new(),
             clone: OnceCell::new(),
             key: OnceCell::new(),
         }
@@ -69,7 +76,12 @@ impl Store {
 
     /// A handle for another thread.
     pub fn fork(&self) -> Self {
-        Self { default_branch: self.default_branch.clone(), ..Self::new(self.repo().fork()) }
+        Self {
+            remote_name: self.remote_name.clone(),
+            default_branch: self.default_branch.clone(),
+            renamed_default: self.renamed_default.clone(),
+            ..Self::new(self.repo().fork())
+        }
     }
 
     pub fn repo(&self) -> &Repo {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Alongside, CONTROL_REF, Draft, Remote, Scope, Store, Stored};
 use crate::git::Update;
-use crate::model::{Branch, Code, Error, Oid, Phase, Result, Step};
+use crate::model::{Branch, Code, Error, Land, Oid, Phase, Result, Step};
 use crate::process::{Lock, fault, interrupt};
 
 /// How long to wait, time after time, for a server that is busy with our refs.
@@ -41,10 +41,11 @@ impl Store {
     /// Shows new work on the remote as a branch, and deletes that at the end. Commits that someone
     /// else pushed there are left alone.
     fn branch_update(&self, draft: &Draft<'_>) -> Result<Option<Update>> {
-        let (task, previous) = (draft.task(), draft.previous.as_ref().map(|stored| &stored.task.record));
+        let task = draft.task();
         let branch = task.shared_branch();
-        // It can be adopted for another base, and still moves only by a landing.
-        if branch == *self.default_branch()? {
+        // An adopted branch is not ours, and may be someone's base. Only a pull request needs it to move.
+        let needed = task.record.adopted.is_none() || draft.judge.policy.land == Land::PullRequest;
+        if !needed || branch == *self.default_branch()? {
             return Ok(None);
         }
         let old = self.repo().read_ref(&self.tracking_ref(&branch))?;
@@ -52,12 +53,21 @@ impl Store {
             let ours = old.is_some() && old == task.record.work && task.record.adopted.is_none();
             return Ok(ours.then(|| Update { name: branch.full(), old, new: None }));
         }
-        let pushed = previous.and_then(|record| record.work);
-        let fresh =
-            |work: &Oid| Some(*work) != pushed && Some(*work) != task.record.start && !task.record.phase.has_ended();
-        let Some(work) = task.record.work.filter(fresh) else { return Ok(None) };
-        let ours = old == pushed || old.map_or(Ok(true), |old| self.repo().contains(work, old))?;
+        let Some(work) = draft.new_work() else { return Ok(None) };
+        let ours = old == draft.earlier_work() || old.map_or(Ok(true), |old| self.repo().contains(work, old))?;
         Ok((ours && old != Some(work)).then(|| Update { name: branch.full(), old, new: Some(work) }))
+    }
+}
+
+impl Draft<'_> {
+    fn earlier_work(&self) -> Option<Oid> {
+        self.previous.as_ref()?.task.record.work
+    }
+
+    /// The commit that this transition brings to an open task.
+    fn new_work(&self) -> Option<Oid> {
+        let record = &self.task().record;
+        record.work.filter(|_| ![self.earlier_work(), record.start].contains(&record.work) && !record.phase.has_ended())
     }
 }
 
@@ -78,12 +88,16 @@ impl Push<'_> {
             } else if is_busy(&error) {
                 let pause = pauses.next().ok_or_else(|| self.stuck(error))?;
                 interrupt::sleep(Duration::from_millis(pause))?;
-            } else if error.code != Code::RemoteRefused || self.branch.take_if(|branch| branch.new.is_none()).is_none()
-            {
-                // A host that deletes no branch gets another push without that. Any other refusal stands.
+            } else if error.code != Code::RemoteRefused || !self.drop_needless_branch() {
                 return Err(self.explain(error));
             }
         }
+    }
+
+    /// A host may delete no branch, or protect an adopted one. The transition keeps the work without either.
+    fn drop_needless_branch(&mut self) -> bool {
+        let adopted = self.stored.task.record.adopted.is_some();
+        self.branch.take_if(|branch| adopted || branch.new.is_none()).is_some()
     }
 
     fn branches(&self) -> impl Iterator<Item = &Update> {
@@ -97,7 +111,7 @@ impl Push<'_> {
             self.draft.control.map(|at| Update { name: CONTROL_REF.to_owned(), old: Some(at), new: Some(at) });
         let updates = self.branches().chain([self.own]).chain(&control).map(|update| self.remote.update_for(update));
         // The user's pre-push hook is for code, and may be what uploads its large files.
-        let with_hooks = self.branches().any(|update| update.new.is_some());
+        let with_hooks = self.draft.new_work().is_some() || self.branches().any(|update| update.new.is_some());
         self.store.repo().push(&self.remote.name, &updates.collect::<Vec<_>>(), with_hooks, self.lock)
     }
 
@@ -149,7 +163,8 @@ impl Push<'_> {
     fn is_outdated(&self) -> Result<bool> {
         let store = self.store;
         let changed = store.find(self.stored.task.id())?.map(|now| now.head) != self.own.old
-            || store.judge(&self.stored.task.contract.base)?.seat != self.draft.judge.seat
+            || store.next_judge(self.draft.previous.as_ref(), &self.stored.task.contract.base)?.0.seat
+                != self.draft.judge.seat
             || store.control()?.map(|(head, _)| head) != self.draft.control;
         self.branches().try_fold(changed, |changed, branch| Ok(changed || self.has_moved(branch)?))
     }
@@ -170,6 +185,11 @@ impl Push<'_> {
                 .facts(error.facts)
                 .next(format!("see that you may push to {remote}, and run the command again"));
         }
+        if let Some((theirs, ours)) = error.facts.iter().find_map(|fact| clash(fact)) {
+            return Code::InTheWay
+                .error(format!("{remote} has {theirs}, so git cannot make {ours} there"))
+                .next(format!("rename or delete {theirs} on {remote}, and run the command again"));
+        }
         let by_our_hook = error.facts.iter().any(|fact| fact.contains("next: "));
         if error.code != Code::RemoteRefused || by_our_hook {
             error
@@ -186,6 +206,12 @@ impl Push<'_> {
 fn is_busy(error: &Error) -> bool {
     let says = |text: &str| error.facts.iter().any(|fact| fact.contains(text));
     says(".lock'") || (says("cannot lock ref") && !says("cannot create"))
+}
+
+/// The two refs of which git says that one would be the other's folder.
+fn clash(said: &str) -> Option<(&str, &str)> {
+    let (before, after) = said.split_once("' exists; cannot create '")?;
+    Some((before.rsplit_once('\'')?.1, after.split_once('\'')?.0))
 }
 
 fn unknown(error: &Error) -> Error {

@@ -42,14 +42,18 @@ impl Store {
         self.fetch_with(scope, &[])
     }
 
-    fn fetch_with(&self, mut scope: Scope<'_>, also: &[Branch]) -> Result<Vec<Trouble>> {
-        let first_ever = self.fetched_at(false).is_none();
+    /// As [`Self::fetch`], with more branches in the same round trip.
+    pub fn fetch_with(&self, mut scope: Scope<'_>, also: &[Branch]) -> Result<Vec<Trouble>> {
+        let first_ever = !self.has_shared();
         if !first_ever && self.remote().is_err() {
             // Someone may have mended the policy since.
-            self.fetch_branches(&[self.default_branch()?.clone()])?;
+            self.fetch_default_branch()?;
         }
         if self.remote()?.is_none() {
-            return Ok(Vec::new());
+            self.follow_renamed_default()?;
+            if self.remote()?.is_none() {
+                return Ok(Vec::new());
+            }
         }
         let mut branches = self.branches_of(scope)?;
         branches.extend(also.iter().cloned());
@@ -58,14 +62,18 @@ impl Store {
         }
         let mut looked_again = false;
         while let Some(remote) = self.remote()? {
-            let Some(intake) = self.fetch_once(&remote, scope, &branches)? else { continue };
+            let Some(intake) = self.fetch_once(&remote, scope, &branches)? else {
+                self.follow_renamed_default()?;
+                branches.insert(self.default_branch()?.clone());
+                continue;
+            };
             if intake.unfolded {
                 scope = Scope::All;
             } else if intake.may_be_torn() && !looked_again {
                 looked_again = true;
             } else {
                 for all in BTreeSet::from([false, matches!(scope, Scope::All)]) {
-                    disk::write_atomic(self.fetch_stamp(all), b"")?;
+                    disk::write_atomic(self.fetch_stamp(all), self.authority()?.to_string())?;
                 }
                 return Ok([intake.troubles, self.share_late(&remote, &intake.unshared)].concat());
             }
@@ -73,7 +81,7 @@ impl Store {
         Ok(Vec::new())
     }
 
-    /// `None` if the fetched policy has moved the state, or stopped sharing it.
+    /// `None` if the fetched policy has moved the state or stopped sharing it, or if its branch is gone.
     fn fetch_once(&self, remote: &Remote, scope: Scope<'_>, branches: &BTreeSet<Branch>) -> Result<Option<Intake>> {
         let _one_fetch = self.fetch_lock()?;
         // Read first: an append of ours during the fetch must not look like a rewind by the remote.
@@ -133,6 +141,20 @@ impl Store {
     /// When this clone last heard from the remote about all tasks, or about any.
     pub fn fetched_at(&self, all: bool) -> Option<jiff::Timestamp> {
         self.fetch_stamp(all).metadata().ok()?.modified().ok()?.try_into().ok()
+    }
+
+    /// Whether this clone has fetched shared state.
+    pub fn has_shared(&self) -> bool {
+        self.fetched_at(false).is_some()
+    }
+
+    /// The tip of the remote's default branch at the last fetch of shared state.
+    pub(super) fn last_shared_at(&self) -> Option<Oid> {
+        std::fs::read_to_string(self.fetch_stamp(false)).ok()?.parse().ok()
+    }
+
+    pub(super) fn forget_sharing(&self) -> Result<()> {
+        [true, false].into_iter().try_for_each(|all| disk::remove_all(self.fetch_stamp(all)))
     }
 
     fn fetch_stamp(&self, all: bool) -> std::path::PathBuf {

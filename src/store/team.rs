@@ -1,8 +1,10 @@
 //! Which branch rules, whether state is shared, and where a base's tip is.
 
+use std::collections::BTreeSet;
+
 use super::Store;
 use crate::git::Update;
-use crate::model::{Branch, Code, Oid, POLICY_FILE, REF_PREFIX, Result};
+use crate::model::{Branch, Code, Error, Oid, POLICY_FILE, REF_PREFIX, Result};
 use crate::rules::Facts;
 
 /// The remote that holds the lock.
@@ -26,23 +28,52 @@ impl Remote {
 
 impl Store {
     pub fn remote_name(&self) -> String {
-        self.repo().config("progression.remote").unwrap_or_else(|| "origin".to_owned())
+        let choose = || self.repo().config("progression.remote").or_else(|| self.remote_in_place_of_origin());
+        self.remote_name.get_or_init(|| choose().unwrap_or_else(|| "origin".to_owned())).clone()
+    }
+
+    /// With no `origin`, the only remote that the clone's usual branches follow.
+    fn remote_in_place_of_origin(&self) -> Option<String> {
+        if self.url_of("origin").is_some() {
+            return None;
+        }
+        let followed =
+            self.usual_branches().filter_map(|branch| self.repo().config(&format!("branch.{branch}.remote")));
+        let mut names: BTreeSet<_> = followed.filter(|name| self.url_of(name).is_some()).collect();
+        names.pop_first().filter(|_| names.is_empty())
     }
 
     pub fn remote_url(&self) -> Option<String> {
-        self.repo().config(&format!("remote.{}.url", self.remote_name()))
+        self.url_of(&self.remote_name())
+    }
+
+    fn url_of(&self, remote: &str) -> Option<String> {
+        self.repo().config(&format!("remote.{remote}.url"))
+    }
+
+    /// The branch of the main worktree.
+    fn checked_out(&self) -> Option<&Branch> {
+        self.checked_out.get_or_init(|| self.repo().branch_behind("HEAD", "refs/heads/")).as_ref()
+    }
+
+    /// Those that may be the default branch.
+    fn usual_branches(&self) -> impl Iterator<Item = Branch> {
+        self.checked_out()
+            .cloned()
+            .into_iter()
+            .chain(["main", "master"].into_iter().filter_map(|name| name.parse().ok()))
     }
 
     /// The base of a task that names none.
     pub fn default_base(&self) -> Result<Branch> {
         // First, since it may learn the remote's.
         let default = self.default_branch().cloned();
-        self.remote_head().or_else(|| self.repo().branch_behind("HEAD", "refs/heads/")).map_or(default, Ok)
+        self.remote_head().or_else(|| self.checked_out().cloned()).map_or(default, Ok)
     }
 
     /// The branch whose policy gives `share` and `signers`.
     pub fn default_branch(&self) -> Result<&Branch> {
-        if let Some(known) = self.default_branch.get() {
+        if let Some(known) = self.renamed_default.get().or(self.default_branch.get()) {
             return Ok(known);
         }
         let branch = self.remote_head().map_or_else(|| self.find_default_branch(), Ok)?;
@@ -52,9 +83,7 @@ impl Store {
     /// The remote is asked only if a policy says to share. With no remote to say, switching the main
     /// worktree to another branch must not shed the signers.
     fn find_default_branch(&self) -> Result<Branch> {
-        let own = self.repo().branch_behind("HEAD", "refs/heads/");
-        let usual = ["main", "master"].into_iter().filter_map(|name| name.parse().ok());
-        let candidates: Vec<Branch> = own.clone().into_iter().chain(usual).collect();
+        let candidates: Vec<Branch> = self.usual_branches().collect();
         let policy_at = |name: &str| self.facts.policy(self.repo().read_ref(name).ok()??).ok();
         let shares = |name: &str| policy_at(name).is_some_and(|policy| policy.share);
         if self.remote_url().is_some() {
@@ -76,7 +105,7 @@ impl Store {
         // Transitions keep its tip, so it should not be a private branch that happens to be checked out.
         let is_usual =
             |branch: &&Branch| ["main", "master"].contains(&branch.as_str()) && policy_at(&branch.full()).is_some();
-        existing.iter().find(is_usual).or(existing.first()).cloned().ok_or_else(|| match own {
+        existing.iter().find(is_usual).or(existing.first()).cloned().ok_or_else(|| match self.checked_out() {
             Some(_) => Code::EmptyRepository.error("the repository has no commit yet").next("git commit"),
             None => Code::UnknownBranch.error("the main worktree is on no branch").next("git switch BRANCH"),
         })
@@ -96,7 +125,7 @@ impl Store {
         Ok(policy.share.then(|| Remote { name: self.remote_name(), prefix: policy.ref_prefix.clone() }))
     }
 
-    fn own_default_policy_shares(&self) -> Option<bool> {
+    pub(super) fn own_default_policy_shares(&self) -> Option<bool> {
         let tip = self.repo().read_ref(&self.default_branch().ok()?.full()).ok()??;
         Some(self.facts.policy(tip).ok()?.share)
     }
@@ -109,7 +138,7 @@ impl Store {
             match (self.remote_url(), self.own_default_policy_shares()) {
                 (None, _) => Code::NotShared
                     .error(format!("this repository has no remote named {name}"))
-                    .next(format!("git remote add {name} URL")),
+                    .next(format!("git config progression.remote NAME, or: git remote add {name} URL")),
                 (_, Some(true)) => unshared.next(format!("your {POLICY_FILE} says so: push it to {name}")),
                 _ => unshared.next(format!("commit that in {POLICY_FILE}, and push it to {name}")),
             }
@@ -120,7 +149,7 @@ impl Store {
     pub fn require_sharing_as_meant(&self) -> Result<()> {
         if self.remote()?.is_none() && self.own_default_policy_shares() == Some(true) {
             if self.remote_url().is_some() {
-                self.fetch_branches(&[self.default_branch()?.clone()])?;
+                self.fetch_default_branch()?;
             }
             self.require_remote()?;
         }
@@ -140,7 +169,21 @@ impl Store {
     pub fn tip_surely(&self, base: &Branch) -> Result<Oid> {
         let tip = self.repo().read_ref_surely(&self.base_ref(base)?)?;
         self.default_branch()?;
-        tip.ok_or_else(|| Code::UnknownBranch.error(format!("the branch {base} is not in this repository")))
+        tip.ok_or_else(|| self.unknown_base(base))
+    }
+
+    fn unknown_base(&self, base: &Branch) -> Error {
+        let remote = self.remote_name();
+        if self.remote().is_ok_and(|shared| shared.is_some()) {
+            return Code::UnknownBranch
+                .error(format!("the branch {base} is not on {remote}"))
+                .next(format!("push {base} there, or use another base; a task that has this one can be abandoned"));
+        }
+        let error = Code::UnknownBranch.error(format!("the branch {base} is not in this repository"));
+        match self.repo().read_ref(&self.tracking_ref(base)) {
+            Ok(Some(_)) => error.next(format!("git branch {base} {remote}/{base}, or admit with another --base")),
+            _ => error,
+        }
     }
 
     /// The tip of the default branch. A clone need not have made a local branch of it.

@@ -24,6 +24,26 @@ impl Store {
         self.repo().fetch(&self.remote_name(), &self.branch_refspecs(branches))
     }
 
+    /// Fetches the policy that says whether state is shared.
+    pub fn fetch_default_branch(&self) -> Result<()> {
+        self.fetch_branches(&[self.default_branch()?.clone()])?;
+        self.follow_renamed_default()
+    }
+
+    /// Asks a remote that shared for its default branch again, if a fetch has pruned the one that we knew.
+    pub(super) fn follow_renamed_default(&self) -> Result<()> {
+        if self.remote_head().is_none() {
+            return Ok(());
+        }
+        let known = self.default_branch()?;
+        if self.repo().read_ref(&self.tracking_ref(known))?.is_none()
+            && (self.has_shared() || self.own_default_policy_shares() == Some(true))
+        {
+            _ = self.renamed_default.set(self.learn_remote_head(known)?);
+        }
+        Ok(())
+    }
+
     pub(super) fn fetch_lock(&self) -> Result<Lock> {
         Lock::take(self.repo().state_dir().join("fetch.lock"))
     }

@@ -2,18 +2,21 @@
 
 use super::chain::{Lines, replay};
 use super::{Store, Stored};
-use crate::model::{Oid, Result, Task, TaskId};
+use crate::model::{Branch, Oid, Result, Task, TaskId};
 use crate::process::disk;
 use crate::rules::Facts;
 
 impl Store {
     /// Replays the transitions after `known`, and with signers checks that their policies were real.
     pub fn verify(&self, id: &TaskId, known: Option<Oid>, head: Oid, lines: &mut Lines) -> Result<Task> {
-        let authority = self.authority()?;
+        let (default, authority) = (self.default_branch()?, self.authority()?);
+        // Another base may be rewritten or deleted once its tasks have ended, and nothing is built on those.
+        let has_ended = || self.facts.task(head).is_ok_and(|task| task.record.phase.has_ended());
+        let tip_of = |base: &Branch| self.tip(base).ok().filter(|_| base == default || !has_ended());
         let mut tip = None;
-        replay(&self.facts, id, known, head, |_, task| {
-            let tip = *tip.get_or_insert_with(|| self.tip(&task.contract.base).ok());
-            lines.require_policies(&self.facts, &task.record.event, tip, authority)
+        replay(&self.facts, id, known, head, |previous, task| {
+            let tip = *tip.get_or_insert_with(|| tip_of(&task.contract.base));
+            lines.require_policies(&self.facts, previous, &task.record.event, tip, authority)
         })
     }
 

@@ -8,8 +8,7 @@ use super::super::state::State;
 use super::Broken;
 use crate::facts::Objects;
 use crate::git::Repo;
-use crate::model::{Branch, Code, ControlStep, Event, Note, Oid, Proposal, Result, Step, Task, TaskId, Uid};
-use crate::rules::Facts;
+use crate::model::{Branch, Code, ControlStep, Error, Event, Note, Oid, Proposal, Result, Step, Task, TaskId, Uid};
 use crate::store::archive;
 use crate::store::chain::{self, Lines};
 
@@ -19,6 +18,8 @@ pub(super) struct Chains<'a> {
     pub authority: Oid,
     /// The tip of a branch that still exists.
     pub tip: &'a (dyn Fn(&Repo, &Branch) -> Option<Oid> + Sync),
+    /// The bases whose history must bear out their tasks. Anyone may rewrite or delete another.
+    pub guarded: &'a [Branch],
 }
 
 /// A task whose whole chain follows the rules.
@@ -26,6 +27,8 @@ pub(super) struct Sound {
     pub task: Task,
     /// The last landing that it declared, and the tip of the default branch that judged that.
     pub declared: Option<(Proposal, Oid)>,
+    /// If its base no longer exists, the tips of that base which judged it. Nothing has checked them.
+    pub former_tips: Option<BTreeSet<Oid>>,
 }
 
 pub(super) struct Replayed<T> {
@@ -43,9 +46,11 @@ pub(super) struct Said {
     /// A repository gets a new id when it moves to another server.
     ids: BTreeSet<Uid>,
     pub hold: Option<Note>,
-    /// Each with the tip of the default branch that judged it.
-    pub explained: BTreeMap<Oid, (Note, Oid)>,
+    pub explained: Explained,
 }
+
+/// Each commit's explanation, with the tip of the default branch that judged it.
+pub(super) type Explained = BTreeMap<Oid, (Note, Oid)>;
 
 impl Chains<'_> {
     /// Collects what `look` finds in each sound task.
@@ -60,14 +65,17 @@ impl Chains<'_> {
         let all =
             Mutex::new(Replayed { tasks, transitions: 0, unsigned: Vec::new(), broken, control, found: Vec::new() });
         let queue = Mutex::new(heads.into_iter());
-        let Self { state, authority, tip, .. } = *self;
+        let Self { state, authority, tip, guarded, .. } = *self;
         let work = |repo| {
             let facts = Objects::new(repo);
-            let mut reader =
-                Reader { chains: Chains { facts: &facts, state, authority, tip }, ids: &ids, seen: <_>::default() };
-            while let Some((id, head)) = { queue.lock().expect("no thread panics").next() } {
+            let mut reader = Reader {
+                chains: Chains { facts: &facts, state, authority, tip, guarded },
+                ids: &ids,
+                seen: <_>::default(),
+            };
+            while let Some((id, Head { at, archived })) = { queue.lock().expect("no thread panics").next() } {
                 let outcome = reader
-                    .task(&id, head)
+                    .task(&id, at)
                     .and_then(|(sound, signed)| Ok((sound.task.record.sequence + 1, signed, look(&facts, sound)?)));
                 let mut all = all.lock().expect("no thread panics");
                 match outcome {
@@ -75,6 +83,10 @@ impl Chains<'_> {
                         all.transitions += transitions;
                         all.unsigned.extend((!signed).then_some(id));
                         all.found.extend(found);
+                    }
+                    Err(error) if archived => {
+                        let message = format!("task {id}: {}", error.message);
+                        all.broken.push(Broken::new(state.archive(), Error { message, ..error }));
                     }
                     Err(error) => all.broken.push(Broken::new(state.task(&id), error)),
                 }
@@ -95,8 +107,7 @@ impl Chains<'_> {
     fn control(&self) -> Result<Said> {
         let (mut said, mut lines) = (Said::default(), Lines::default());
         let Some(head) = self.facts.repo.read_ref(&self.state.control())? else { return Ok(said) };
-        let signed = self.facts.policy(self.authority)?.is_signed();
-        chain::replay_control(self.facts, None, head, |control| {
+        chain::replay_control(self.facts, None, head, |previous, control| {
             let event = &control.event;
             said.ids.extend(control.repository.clone());
             said.hold = control.hold.clone();
@@ -104,24 +115,26 @@ impl Chains<'_> {
                 said.explained
                     .extend(control.explained.get(commit).map(|note| (*commit, (note.clone(), event.authority))));
             }
-            if signed { lines.require_policy(self.facts, self.authority, event.authority) } else { Ok(()) }
+            lines.require_control_policy(self.facts, previous, control, self.authority)
         })?;
         Ok(said)
     }
 
     /// The last transition of every task, archived or not.
-    fn heads(&self, broken: &mut Vec<Broken>) -> Result<BTreeMap<TaskId, Oid>> {
+    fn heads(&self, broken: &mut Vec<Broken>) -> Result<BTreeMap<TaskId, Head>> {
         let repo = &self.facts.repo;
         // Tasks first: one that is archived meanwhile is then found in both places, and not in neither.
         let unarchived = self.state.unarchived(repo)?;
         let archived = repo.read_ref(&self.state.archive())?.map(|head| archive::replay(self.facts, None, head, None));
-        let mut heads = archived.transpose().map(Option::unwrap_or_default).unwrap_or_else(|error| {
+        let archived = archived.transpose().map(Option::unwrap_or_default).unwrap_or_else(|error| {
             broken.push(Broken::new(self.state.archive(), error));
             BTreeMap::new()
         });
+        let mut heads: BTreeMap<_, _> =
+            archived.into_iter().map(|(id, at)| (id, Head { at, archived: true })).collect();
         for (id, head) in unarchived {
             let error = match head {
-                Some(head) if *heads.entry(id.clone()).or_insert(head) == head => continue,
+                Some(at) if heads.entry(id.clone()).or_insert(Head { at, archived: false }).at == at => continue,
                 Some(_) => Code::TaskExists.error(format!("the archive has another task with the id {id}")),
                 None => Code::Git.error("the ref cannot be read"),
             };
@@ -129,6 +142,12 @@ impl Chains<'_> {
         }
         Ok(heads)
     }
+}
+
+/// A task's last transition.
+struct Head {
+    at: Oid,
+    archived: bool,
 }
 
 /// One thread's view.
@@ -141,10 +160,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// The task, and whether all its transitions are signed.
     fn task(&mut self, id: &TaskId, head: Oid) -> Result<(Sound, bool)> {
-        let Chains { facts, authority, tip, .. } = self.chains;
+        let Chains { facts, authority, tip, guarded, .. } = self.chains;
         let (lines, tips) = &mut self.seen;
-        let (mut signed, mut declared) = (true, None);
-        let task = chain::replay(facts, id, None, head, |_, task| {
+        let (mut signed, mut declared, mut former_tips) = (true, None, None);
+        let task = chain::replay(facts, id, None, head, |previous, task| {
             let (event, base) = (&task.record.event, &task.contract.base);
             if event.repository.as_ref().is_some_and(|named| !self.ids.contains(named)) {
                 return Err(Code::ForeignRecord.error("the event was made for another repository"));
@@ -152,9 +171,12 @@ impl Reader<'_> {
             signed &= event.actor.signer.is_some();
             declared = landing_in(event).map(|proposal| (proposal, event.authority)).or(declared);
             let tip = *tips.entry(base.clone()).or_insert_with(|| tip(&facts.repo, base));
-            lines.require_policies(facts, event, tip, authority)
+            if tip.is_none() {
+                former_tips.get_or_insert_with(BTreeSet::new).insert(event.policy);
+            }
+            lines.require_policies(facts, previous, event, tip.filter(|_| guarded.contains(base)), authority)
         })?;
-        Ok((Sound { task, declared }, signed))
+        Ok((Sound { task, declared, former_tips }, signed))
     }
 }
 

@@ -1,19 +1,23 @@
 //! The first-parent line of the base, and which of its commits a task accounts for.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::chains::Sound;
-use super::{Accounted, Class};
+use super::chains::{Explained, Sound};
+use super::{Accounted, Class, Lost};
 use crate::facts::Objects;
 use crate::model::pull::{Observation, State};
-use crate::model::{Branch, Caveat, Effect, Event, Landed, Note, Oid, Outcome, Proposal, Result, Step, Task};
+use crate::model::{Branch, Caveat, Code, Effect, Event, Landed, Oid, Outcome, Proposal, Result, Step, Task};
 use crate::rules::{self, Facts, Judge, Merged, Seat};
+use crate::store::chain::Lines;
 
 pub(super) struct Line {
     pub branch: Branch,
     /// Whether it is the default branch, and so names its own signers.
     is_default: bool,
+    /// The tip of the default branch, and whether that has signers.
+    authority: Oid,
+    has_signers: bool,
     /// Oldest first.
     pub commits: Vec<Oid>,
     places: HashMap<Oid, usize>,
@@ -26,33 +30,87 @@ pub(super) struct Claim {
     pub accounted: Accounted,
 }
 
+/// A landing that the base no longer has.
+pub(super) struct Missing {
+    lost: Lost,
+    /// The last commit before it that the line still has.
+    pub parted: Option<usize>,
+    signed: bool,
+}
+
 impl Line {
-    pub fn read(facts: &Objects, branch: Branch, tip: Oid, is_default: bool) -> Result<Self> {
+    pub fn read(facts: &Objects, branch: Branch, tip: Oid, authority: Oid, is_default: bool) -> Result<Self> {
         let mut commits = vec![tip];
         while let Some(&parent) = facts.commit(commits[commits.len() - 1])?.parents.first() {
             commits.push(parent);
         }
         commits.reverse();
         let places = commits.iter().enumerate().map(|(place, commit)| (*commit, place)).collect();
-        Ok(Self { branch, is_default, commits, places })
+        Ok(Self { branch, is_default, authority, has_signers: is_signed(facts, authority), commits, places })
+    }
+
+    pub fn tip(&self) -> Oid {
+        self.commits[self.commits.len() - 1]
     }
 
     pub fn place(&self, commit: Oid) -> Option<usize> {
         self.places.get(&commit).copied()
     }
 
-    pub fn first_signed(&self, facts: &Objects) -> Option<usize> {
-        self.commits.iter().position(|&commit| is_signed(facts, commit))
+    /// The place after which signers must account for every commit.
+    pub fn start(&self, facts: &Objects) -> Result<Option<usize>> {
+        let first_signed = self.commits.iter().position(|&commit| is_signed(facts, commit));
+        if self.is_default || !self.has_signers {
+            return Ok(first_signed);
+        }
+        // The default branch's signers rule this one too, whatever its own policy says, and since when.
+        let fork = Lines::default().parting(facts, self.authority, self.tip())?.and_then(|fork| self.place(fork));
+        let fork = fork.ok_or_else(|| {
+            Code::AuditFailed
+                .error(format!("{} did not fork from the default branch, so its audit has no start", self.branch))
+                .next(format!("git progression audit --branch {} --since COMMIT", self.branch))
+        })?;
+        Ok(Some(first_signed.map_or(fork, |signed| signed.min(fork))))
+    }
+
+    /// Whether only a signer can account for the commit that replaced `tip`.
+    fn needs_signer(&self, facts: &Objects, tip: Oid) -> bool {
+        (self.has_signers && !self.is_default) || is_signed(facts, tip)
+    }
+
+    /// The explanation of `commit`, if it was given when the line had reached `place`.
+    ///
+    /// Naming an older policy must not let a stranger or a removed key explain a newer commit.
+    fn explanation(&self, all: &Explained, commit: Oid, place: Option<usize>, signed: bool) -> Option<String> {
+        let (note, authority) = all.get(&commit)?;
+        let saw_it = !self.is_default || self.place(*authority).is_some_and(|seen| Some(seen) >= place);
+        (saw_it && (note.by.signer.is_some() || !signed)).then(|| format!("{}: {}", note.by, note.text))
+    }
+
+    /// The task's landing, if the base has lost it.
+    pub fn missing(&self, facts: &Objects, sound: &Sound) -> Result<Option<Missing>> {
+        let (task, ours) = (&sound.task, sound.task.contract.base == self.branch);
+        let Some(landed) = task.record.landed.filter(|landed| ours && self.place(landed.commit).is_none()) else {
+            return Ok(None);
+        };
+        // A private landing is rebased like any local commit. Once there are signers, anyone can
+        // make up an unsigned one.
+        let then = facts.policy(sound.declared.map_or(task.record.event.authority, |(_, authority)| authority))?;
+        if !(then.is_signed() || (then.share && !self.has_signers)) || facts.contains(self.tip(), landed.commit)? {
+            return Ok(None);
+        }
+        let mut earlier =
+            std::iter::successors(Some(landed.replaced), |&commit| facts.commit(commit).ok()?.parents.first().copied());
+        let lost = Lost { commit: landed.commit, task: task.id().clone(), note: None };
+        Ok(Some(Missing { lost, parted: earlier.find_map(|commit| self.place(commit)), signed: then.is_signed() }))
+    }
+
+    pub fn account_for_missing(&self, missing: Missing, explained: &Explained) -> Lost {
+        Lost { note: self.explanation(explained, missing.lost.commit, missing.parted, missing.signed), ..missing.lost }
     }
 
     /// The commits from `start` on, oldest first. Where claims overlap, the best one stands.
-    pub fn account(
-        &self,
-        facts: &Objects,
-        start: usize,
-        claims: &[Claim],
-        explained: &BTreeMap<Oid, (Note, Oid)>,
-    ) -> Vec<Accounted> {
+    pub fn account(&self, facts: &Objects, start: usize, claims: &[Claim], explained: &Explained) -> Vec<Accounted> {
         let blank = |&commit| Accounted { commit, class: Class::Unexplained, task: None, caveats: vec![], note: None };
         let mut all: Vec<_> = self.commits[start..].iter().map(blank).collect();
         let rank = |accounted: &Accounted| (accounted.class, accounted.task.is_none(), accounted.task.clone());
@@ -64,18 +122,18 @@ impl Line {
             }
         }
         for (accounted, place) in all.iter_mut().zip(start..).filter(|(found, _)| found.class == Class::Unexplained) {
-            let Some((note, authority)) = explained.get(&accounted.commit) else { continue };
-            // Naming an older policy must not let a stranger or a removed key explain a newer commit.
-            let saw_it = !self.is_default || self.place(*authority).is_some_and(|seen| seen >= place);
-            if saw_it && (note.by.signer.is_some() || !is_signed(facts, self.commits[place.saturating_sub(1)])) {
-                (accounted.class, accounted.note) = (Class::Explained, Some(format!("{}: {}", note.by, note.text)));
+            let signed = self.needs_signer(facts, self.commits[place.saturating_sub(1)]);
+            if let Some(note) = self.explanation(explained, accounted.commit, Some(place), signed) {
+                (accounted.class, accounted.note) = (Class::Explained, Some(note));
             }
         }
         all
     }
 
     pub fn claim(&self, facts: &Objects, sound: &Sound) -> Result<Option<Claim>> {
-        if sound.task.contract.base != self.branch {
+        // A base that is gone was this one under another name, if all that judged the task is on this line.
+        let renamed = sound.former_tips.as_ref().is_some_and(|tips| tips.iter().all(|&tip| self.place(tip).is_some()));
+        if sound.task.contract.base != self.branch && !renamed {
             return Ok(None);
         }
         let settled = self.as_if_settled(facts, &sound.task)?;
@@ -147,7 +205,7 @@ impl Line {
         };
         let current = match self.is_default {
             true => facts.policy_id(authority)? == policy,
-            false => is_signed(facts, authority) || !is_signed(facts, landed.replaced),
+            false => is_signed(facts, authority) || !self.needs_signer(facts, landed.replaced),
         };
         if !current {
             return Ok(Some("the landing was judged by older signers than those of the tip that it replaced"));

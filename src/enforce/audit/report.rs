@@ -24,20 +24,24 @@ pub struct Audit {
     pub counts: BTreeMap<Class, usize>,
     /// Newest first.
     pub commits: Vec<Accounted>,
+    /// The landings that the branch no longer has.
+    pub lost: Vec<Lost>,
 }
 
 impl Audit {
-    /// An error if a chain is broken or a commit is unexplained.
+    /// An error if a chain is broken, or a commit or a lost landing is unexplained.
     pub fn require_passed(&self) -> Result<()> {
         let unexplained = self.commits.iter().find(|commit| commit.class == Class::Unexplained);
-        let next = match (self.broken.first(), unexplained) {
+        let lost: Vec<_> = self.lost.iter().filter(|lost| lost.note.is_none()).map(|lost| lost.commit).collect();
+        let next = match (self.broken.first(), unexplained.map(|found| found.commit).or(lost.first().copied())) {
             (None, None) => return Ok(()),
             (Some(broken), _) => format!("find out who wrote it: git log --first-parent {}", broken.name),
-            (None, Some(found)) => format!("git progression audit --explain {} -m WHY", found.commit.short()),
+            (None, Some(commit)) => format!("git progression audit --explain {} -m WHY", commit.short()),
         };
         let (broken, unexplained) = (self.broken.len(), self.counts.get(&Class::Unexplained).unwrap_or(&0));
         let message = format!("the audit failed (broken chains: {broken}, unexplained commits: {unexplained})");
-        Err(Code::AuditFailed.error(message).next(next))
+        let gone = |commit: &Oid| format!("{} landed, but is no longer on {}", commit.short(), self.branch);
+        Err(Code::AuditFailed.error(message).facts(lost.iter().map(gone)).next(next))
     }
 }
 
@@ -66,6 +70,15 @@ pub struct Accounted {
     pub task: Option<TaskId>,
     pub caveats: Vec<Caveat>,
     /// An operator's explanation, or why the task's word does not count.
+    pub note: Option<String>,
+}
+
+/// A commit that a task landed, and that the base has been rewound or rewritten past.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Lost {
+    pub commit: Oid,
+    pub task: TaskId,
+    /// An operator's explanation. Without one the audit fails.
     pub note: Option<String>,
 }
 

@@ -10,7 +10,7 @@ mod task;
 use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 
-pub(super) use server::{PROTECT, Server, TRUST_EMAILS};
+pub(super) use server::{PROTECT, Server, TRUST_EMAILS, also_protected};
 
 use super::state::Part;
 use crate::facts::{Objects, stored};
@@ -141,7 +141,7 @@ impl<'a> Push<'a> {
     }
 
     fn control(&mut self, update: &Update) -> Result<()> {
-        chain::replay_control(self.facts, update.old, kept(update)?, |control| {
+        chain::replay_control(self.facts, update.old, kept(update)?, |_, control| {
             if matches!(control.event.step, ControlStep::Founded(_)) {
                 return Err(Code::ForeignRecord
                     .error("a repository's id cannot be pushed")

@@ -4,6 +4,7 @@
 
 use super::super::state::State;
 use crate::facts::Objects;
+use crate::git::Repo;
 use crate::model::{Branch, Code, Oid, POLICY_FILE, REF_PREFIX, Result};
 use crate::rules::Facts;
 
@@ -28,13 +29,12 @@ impl<'a> Server<'a> {
                 .error("the server's HEAD names no branch")
                 .next("on the server: git symbolic-ref HEAD refs/heads/BRANCH")
         })?;
-        let others = repo.config(PROTECT).unwrap_or_default();
-        let protected = [Ok(default.clone())].into_iter().chain(others.split_whitespace().map(str::parse));
+        let protected = [vec![default.clone()], also_protected(repo)?].concat();
         Ok(Self {
             facts,
             state: State { prefix: prefix(facts, repo.read_ref(&default.full())?)? },
             default,
-            protected: protected.collect::<Result<_>>()?,
+            protected,
             trusts_emails: repo.config_flag(TRUST_EMAILS),
         })
     }
@@ -67,6 +67,11 @@ impl<'a> Server<'a> {
                 "add [signers] to {POLICY_FILE}, or on the server: git progression hook install --trust-emails"
             )))
     }
+}
+
+/// The protected branches besides the default one. A clone knows of none.
+pub fn also_protected(repo: &Repo) -> Result<Vec<Branch>> {
+    repo.config(PROTECT).unwrap_or_default().split_whitespace().map(str::parse).collect()
 }
 
 /// That of the newest policy that can be read, so that a broken one leaves no task unguarded.

@@ -2,7 +2,7 @@
 
 use super::{Push, SYNC, stale_policy, undeletable};
 use crate::git::Update;
-use crate::model::{Code, Effect, Event, Oid, Result, Step, Task, TaskAt, TaskId};
+use crate::model::{Code, Effect, Event, Oid, Policy, Result, Step, Task, TaskAt, TaskId};
 use crate::rules::{self, Facts, Judge};
 use crate::store::{archive, chain};
 
@@ -21,7 +21,7 @@ impl Push<'_> {
         }
         let (mut unshared, mut fenced) = (update.old.is_none(), false);
         let pushed = chain::replay(self.facts, id, update.old, head, |previous, task| {
-            unshared = unshared && self.predates_sharing(task)?;
+            unshared = unshared && self.predates_sharing(previous, task)?;
             if unshared {
                 return Ok(());
             }
@@ -32,19 +32,24 @@ impl Push<'_> {
         Ok((self.facts.task(known)?.intent == pushed.intent).then_some(pushed))
     }
 
-    /// Whether the event was made in one clone, under a real policy that did not share.
+    /// Whether the event was made in one clone, while the default branch did not share. That
+    /// clone may have had commits of its own on the branch, which were rebased or merged later.
     ///
     /// Such events can only open a chain, and bring back no removed key. They authorise nothing:
     /// a landing is judged again under today's policy, where an unsigned result has no weight.
-    fn predates_sharing(&mut self, task: &Task) -> Result<bool> {
-        let event = &task.record.event;
-        if event.repository.is_some() || !self.lines.has(self.facts, self.authority, event.authority)? {
+    fn predates_sharing(&mut self, previous: Option<&Task>, task: &Task) -> Result<bool> {
+        let (event, facts, now) = (&task.record.event, self.facts, self.facts.policy(self.authority)?);
+        let is_private = |then: &Policy| !then.share && (!then.is_signed() || then.signers == now.signers);
+        let was_private = |commit| facts.policy(commit).is_ok_and(|then| is_private(&then));
+        if event.repository.is_some()
+            || !now.share
+            || !was_private(event.authority)
+            || !self.lines.parting(facts, self.authority, event.authority)?.is_some_and(was_private)
+        {
             return Ok(false);
         }
-        let (then, now) = (self.facts.policy(event.authority)?, self.facts.policy(self.authority)?);
         let tip = self.server.tip(&task.contract.base).ok();
-        self.lines.require_policies(self.facts, event, tip, self.authority)?;
-        Ok(now.share && !then.share && (!then.is_signed() || then.signers == now.signers))
+        self.lines.require_policies(facts, previous, event, tip, self.authority).map(|()| true)
     }
 
     /// What only the server can tell of a transition. The rules judge the rest.
@@ -53,9 +58,17 @@ impl Push<'_> {
         if event.repository != self.repository {
             return Err(Code::ForeignRecord.error("the event was not made for this repository").next(SYNC));
         }
-        let tip = self.server.tip(&task.contract.base)?;
         self.require_current_policy(self.authority, event.authority)?;
-        self.require_current_policy(tip, event.policy)?;
+        // A task must be able to end when its base is gone or rewritten. Who may end it is not the base's to say.
+        let ends_as_last_judged = matches!(event.steps[..], [Step::Abandoned { .. }])
+            && previous.is_some_and(|previous| previous.record.event.policy == event.policy);
+        let tip = match self.server.tip(&task.contract.base) {
+            Err(error) if ends_as_last_judged && error.code == Code::UnknownBranch => return Ok(()),
+            tip => tip?,
+        };
+        if !ends_as_last_judged || self.server.protected.contains(&task.contract.base) {
+            self.require_current_policy(tip, event.policy)?;
+        }
         // A push can be half applied. Naming the tip from before it would call off a landing that happened.
         if let Some(Effect::Land { proposal }) = previous.and_then(|task| Some(&task.intent.as_ref()?.effect))
             && self.facts.contains(tip, proposal.commit)?

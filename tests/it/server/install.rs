@@ -137,3 +137,13 @@ fn a_server_with_a_worktree_is_guarded_too() {
     assert_guarded(&team);
     team.chain("fix").submitted().landed();
 }
+
+#[test]
+fn a_clone_is_no_place_for_the_hook() {
+    let team = Team::unguarded("");
+    let bob = team.clone_for("bob");
+    bob.run("hook install").exits(2).says("on the server");
+    assert!(!bob.has(".git/hooks/pre-receive"));
+    bob.ok("admit fix -m Fix --queue");
+    team.world.clone_of(&bob, "mirror.git", "--mirror").ok("hook install");
+}

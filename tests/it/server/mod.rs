@@ -7,6 +7,7 @@ mod chain;
 mod forged_audit;
 #[cfg(feature = "servers")]
 mod gitea;
+mod history;
 mod install;
 mod procedures;
 mod signatures;

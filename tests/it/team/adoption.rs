@@ -40,7 +40,29 @@ fn no_evidence_is_assumed_and_a_correction_can_come_from_the_adopters_checkout()
     alice.git("commit -qa --amend -m Feature");
     alice.ok("submit fix --run");
     team.assert_finished(alice, "fix");
-    assert_eq!([team.origin.rev("main"), team.origin.rev("feature")], [alice.rev("HEAD"), alice.rev("feature")]);
+    assert_eq!(team.origin.rev("main"), alice.rev("feature"));
+}
+
+#[test]
+fn an_adopted_branch_moves_only_for_a_pull_request_and_a_refusal_stops_no_correction() {
+    for (land, protected, moves) in
+        [("merge", false, false), ("pull-request", false, true), ("pull-request", true, false)]
+    {
+        let world = World::new();
+        let team = Team::new(&world, &format!("{REVIEWED}land = '{land}'\n"));
+        let adopted = branch_with(&team.alice, "stable", "bug\n");
+        team.alice.git("push -q origin stable");
+        if protected {
+            team.origin.executable("hooks/pre-receive", "! grep ' refs/heads/stable$'");
+        }
+        let work = team.alice.admit("fix", "--adopt origin/stable");
+        team.alice.executable(".git/hooks/pre-push", "echo >>$WORLD/marks/pre-push");
+        let corrected = work.commit("src/feature.txt", "done\n");
+        work.ok("submit");
+        assert!(world.count("pre-push") > 0);
+        team.join("bob").task("fix").has("/candidate", corrected.as_str());
+        assert_eq!(team.origin.rev("stable"), if moves { corrected } else { adopted });
+    }
 }
 
 #[test]

@@ -73,7 +73,15 @@ fn a_clone_made_with_remote_add_that_stands_on_a_branch_of_its_own() {
 
 #[test]
 fn a_remote_with_another_name() {
-    takes_part(|team| team.world.clone_of(&team.origin, "bob", "-o hub -c progression.remote=hub"));
+    takes_part(|team| team.world.clone_of(&team.origin, "bob", "-o hub"));
+}
+
+#[test]
+fn a_base_that_only_the_remote_has_is_named_with_its_cure() {
+    let world = World::new();
+    let team = Team::new(&world, "");
+    team.alice.git("branch -m main mine");
+    team.alice.refused("admit fix -m Fix", "unknown-branch").says("git branch main origin/main");
 }
 
 #[test]

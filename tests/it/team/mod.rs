@@ -4,6 +4,7 @@ mod adoption;
 mod archive;
 mod clones;
 mod crashes;
+mod cut_off;
 mod handoff;
 mod holds;
 mod life_cycle;

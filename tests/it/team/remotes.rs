@@ -90,6 +90,16 @@ fn a_host_that_protects_the_base_is_diagnosed() {
 }
 
 #[test]
+fn a_branch_named_task_is_diagnosed() {
+    let world = World::new();
+    let team = Team::new(&world, UNREVIEWED);
+    team.origin.git("branch task main");
+    implemented(&team.alice, "fix", "").refused("submit", "in-the-way").says("origin has refs/heads/task,");
+    team.origin.git("branch -m task other");
+    team.alice.ok("submit fix --run");
+}
+
+#[test]
 fn a_host_that_deletes_no_branch_lets_the_task_end() {
     let world = World::new();
     let team = Team::new(&world, UNREVIEWED);

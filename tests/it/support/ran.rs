@@ -6,6 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Output, Stdio};
 
 use assert_cmd::assert::Assert;
+use itertools::Itertools;
 use predicates::prelude::*;
 use predicates::str::contains;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -129,22 +130,27 @@ impl Ran {
         self.exits(1)
     }
 
-    /// The text is on stdout or stderr.
+    /// The text is on stdout or stderr, wherever its lines were broken.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        self.prints(contains(text))
+        self.prints(contains(unwrapped(text)))
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        self.prints(contains(text).not())
+        self.prints(contains(unwrapped(text)).not())
     }
 
     #[track_caller]
     fn prints(self, expected: impl Predicate<str>) -> Self {
-        assert!(expected.eval(&(self.stdout() + &self.stderr())), "expected {expected}: {self}");
+        assert!(expected.eval(&unwrapped(&(self.stdout() + &self.stderr()))), "expected {expected}: {self}");
         self
     }
+}
+
+/// Each run of spaces and line breaks becomes one space.
+fn unwrapped(text: &str) -> String {
+    text.replace('\n', " ").chars().dedup_by(|a, b| (*a, *b) == (' ', ' ')).collect()
 }
 
 impl std::fmt::Display for Ran {

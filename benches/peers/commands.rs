@@ -1,13 +1,15 @@
 //! Every command, plain and with `--json`, in repositories of different shapes and sizes.
 
-use crate::lab::{Lab, Repo, median};
-use crate::targets::{our_cycle, queue};
+use crate::lab::{Counts, Lab, Repo, UNREVIEWED, fresh, median, medians};
+use crate::targets::{copy_task, our_cycle, queue};
 
 const POLICY: &str = "protect = ['guarded']\n[checks]\ngate = 'true'\n";
 const BOB: &str = "git -c user.email=bob@example.com progression";
 
-/// A command, and what must come before it. `ID` is a new task in each round.
-const STEPS: &[(&str, &str, &str)] = &[
+/// A command's name, what must come before it, and the command. `ID` is a new task in each round.
+type Step = (&'static str, &'static str, &'static str);
+
+const ON_ONE_TASK: &[Step] = &[
     ("admit", "", "git progression admit ID -m Change --confirm seen"),
     ("brief", "", "git progression brief ID"),
     ("revise", "", "git progression revise ID --accept More"),
@@ -18,6 +20,7 @@ const STEPS: &[(&str, &str, &str)] = &[
         "git progression submit ID",
     ),
     ("status", "", "git progression status ID"),
+    ("hook agent-stop", "", "git progression -C ../NAME.progression/ID hook agent-stop"),
     ("log", "", "git progression log ID"),
     ("diff", "", "git progression diff ID"),
     ("export", "", "git progression export ID --format agent-task"),
@@ -31,84 +34,111 @@ const STEPS: &[(&str, &str, &str)] = &[
     ("claim", "", "git progression claim ID-q"),
     ("handoff", "", "git progression handoff ID-q"),
     ("decide", "git progression revise ID-q -m Other", "BOB decide ID-q approve --digest DIGEST -m Why"),
+    (
+        "resume",
+        "git -c progression.implementer=false progression run ID-q --dispatch || [ $? = 3 ]",
+        "BOB resume ID-q --digest DIGEST",
+    ),
     ("abandon", "", "git progression abandon ID-q"),
-    ("list", "", "git progression list"),
-    ("doctor", "", "git progression doctor"),
 ];
 
-/// One column: for each command, the median ms plain and with `--json`, then MB, processes and syncs.
-fn column(repo: &Repo, tag: &str, rounds: usize) -> Vec<String> {
-    let round = |name: String, flag: &str, measure: &dyn Fn(&str) -> String| -> Vec<String> {
-        let step = |(_, before, command): &(&str, &str, &str)| {
-            let fill = |script: &str| script.replace("BOB", BOB).replace("ID", &name);
-            if !before.is_empty() {
-                repo.sh(&fill(before));
-            }
-            let mut command = (*command).to_owned();
-            if command.contains("DIGEST") {
-                let task: serde_json::Value =
-                    serde_json::from_str(&repo.sh(&fill("git progression status ID-q --json"))).expect("a task");
-                command = command.replace("DIGEST", task["exception"]["digest"].as_str().expect("a digest"));
-            }
-            measure(&format!("{}{flag}", fill(&command)))
-        };
-        STEPS.iter().map(step).collect()
-    };
+const ON_ALL_TASKS: &[Step] = &[
+    ("list", "", "git progression list"),
+    ("list --all", "", "git progression list --all"),
+    ("doctor", "", "git progression doctor"),
+    ("board", "", "git progression board ../board.html"),
+    ("audit", "", "git progression audit --since HEAD"),
+    ("gc", "", "git progression gc"),
+];
+
+/// For each step: the median ms, plain and with `--json`, then peak MB, processes, syncs and round trips.
+fn column(repo: &Repo, steps: &[Step], rounds: usize) -> Vec<String> {
     let timed = |flag: &str| -> Vec<f64> {
-        let rounds: Vec<_> = (0..rounds)
-            .map(|n| round(format!("{tag}-{}-{n}", flag.len()), flag, &|script| repo.millis(script).to_string()))
-            .collect();
-        (0..STEPS.len())
-            .map(|step| median(rounds.iter().map(|times| times[step].parse().expect("a time")).collect()))
-            .collect()
+        let rounds: Vec<_> = (0..rounds).map(|_| round(repo, steps, flag, |script| repo.millis(script))).collect();
+        (0..steps.len()).map(|step| median(rounds.iter().map(|times| times[step]).collect())).collect()
     };
     let (plain, json) = (timed(""), timed(" --json"));
-    let memory = round(format!("{tag}-m"), "", &|script| format!("{:.0}", repo.megabytes(script)));
-    let counts = round(format!("{tag}-c"), "", &|script| {
-        let counts = repo.counts(script);
+    let memory = round(repo, steps, "", |script| repo.megabytes(script));
+    let counts = round(repo, steps, "", |script| repo.counts(script));
+    let cell = |(plain, json, memory, counts): (f64, f64, f64, Counts)| {
         let trips = Some(counts.pushes + counts.fetches).filter(|trips| *trips > 0).map(|trips| format!(" {trips}t"));
-        format!("{}p {}s{}", counts.processes, counts.syncs, trips.unwrap_or_default())
-    });
-    (0..STEPS.len())
-        .map(|step| format!("{:.0}/{:.0} ms, {} MB, {}", plain[step], json[step], memory[step], counts[step]))
-        .collect()
+        format!(
+            "{plain:.0}/{json:.0} {memory:.0}M {}p {}s{}",
+            counts.processes,
+            counts.syncs,
+            trips.unwrap_or_default()
+        )
+    };
+    itertools::izip!(plain, json, memory, counts).map(cell).collect()
 }
 
-fn table(columns: &[(String, Vec<String>)]) {
+fn round<T>(repo: &Repo, steps: &[Step], flag: &str, measure: impl Fn(&str) -> T) -> Vec<T> {
+    let (id, name) = (format!("t{}", fresh()), repo.dir.file_name().expect("a folder").to_string_lossy());
+    let fill = |script: &str| script.replace("BOB", BOB).replace("ID", &id).replace("NAME", &name);
+    let step = |(_, before, command): &Step| {
+        if !before.is_empty() {
+            repo.sh(&fill(before));
+        }
+        let mut command = (*command).to_owned();
+        if command.contains("DIGEST") {
+            let task = repo.json(&fill("git progression status ID-q --json"));
+            command = command.replace("DIGEST", task["exception"]["digest"].as_str().expect("a digest"));
+        }
+        measure(&format!("{}{flag}", fill(&command)))
+    };
+    steps.iter().map(step).collect()
+}
+
+fn table(steps: &[Step], columns: &[(String, Vec<String>)]) {
     let titles: Vec<_> = columns.iter().map(|(title, _)| title.as_str()).collect();
     println!("\n| Command | {} |\n|---|{}", titles.join(" | "), "---|".repeat(columns.len()));
-    for (step, (name, ..)) in STEPS.iter().enumerate() {
+    for (step, (name, ..)) in steps.iter().enumerate() {
         let cells: Vec<_> = columns.iter().map(|(_, column)| column[step].as_str()).collect();
         println!("| `{name}` | {} |", cells.join(" | "));
     }
 }
 
+/// Commands that are timed once, because they change what the next run would do.
 fn once(repo: &Repo, what: &str, commands: &[&str]) {
     let time = |command: &&str| {
-        let script = format!("git progression {command}");
-        format!("`{command}` {:.0} ms, {:.0} MB", repo.millis(&script), repo.megabytes(&script))
+        let (millis, megabytes) = repo.millis_and_megabytes(&format!("git progression {command}"));
+        format!("`{command}` {millis:.0} ms, {megabytes:.0} MB")
     };
     println!("- {what}: {}", commands.iter().map(time).collect::<Vec<_>>().join("; "));
 }
 
 pub fn shapes() {
     let lab = Lab::new();
-    let shared = lab.repo("shared", 20, "", &format!("share = true\n{POLICY}"));
-    shared.add_remote();
+    let [shared, crowded] = [("shared", 0), ("crowded", 1000)].map(|(name, tasks)| {
+        let repo = lab.repo(name, 20, "", &format!("share = true\n{POLICY}"));
+        let server = repo.add_remote();
+        queue(&repo, tasks);
+        server.sh("git gc -q");
+        repo
+    });
     let repos = [
         ("Reftable, SHA-256", lab.repo("reftable", 20, "--ref-format=reftable --object-format=sha256", POLICY), 5),
         ("20,000 files", lab.repo("large", 20_000, "", POLICY), 3),
-        ("Shared", shared.clone(), 5),
+        ("Shared", shared, 5),
+        ("Shared, 1,000 open tasks", crowded.clone(), 3),
     ];
-    table(&repos.map(|(title, repo, rounds)| (title.to_owned(), column(&repo, "t", rounds))));
+    table(ON_ONE_TASK, &repos.map(|(title, repo, rounds)| (title.to_owned(), column(&repo, ON_ONE_TASK, rounds))));
     println!();
-    once(&shared, "Shared", &["sync", "gc"]);
+    crowded.sh("git clone -q $PWD.git ../onlooker");
+    once(&lab.at("onlooker"), "A new clone of those 1,000 tasks", &["list", "list", "sync"]);
 
+    let bare = lab.repo("set-up", 20, "", "");
+    bare.sh("git rm -q .progression.toml; git commit -qm Empty");
+    once(&bare, "Set-up", &["init", "schema policy", "shell-init bash", "completions bash", "-h"]);
+}
+
+pub fn extremes() {
+    let lab = Lab::new();
     let long = lab.repo("long", 20, "", POLICY);
     long.sh("git progression admit long -m Long; for i in $(seq 500); do git progression hold long; git progression hold long --lift; done");
     once(&long, "A task of 1,000 transitions", &["status long", "log long", "hold long", "audit --since HEAD"]);
 
-    let wide = lab.repo("wide", 20, "", crate::lab::UNREVIEWED);
+    let wide = lab.repo("wide", 20, "", UNREVIEWED);
     wide.write(
         "../wide.toml",
         &(0..1000).map(|n| format!("[[criteria]]\ntext = 'Criterion {n}'\nchecks = ['gate']\n")).collect::<String>(),
@@ -116,12 +146,10 @@ pub fn shapes() {
     wide.sh("git progression admit wide -m Wide --from ../wide.toml; cd $PWD.progression/wide; mkdir new; cd new; seq 5000 | xargs touch; git add .; git commit -qm Wide");
     once(&wide, "1,000 criteria and 5,000 new files", &["submit wide", "status wide", "diff wide", "run wide"]);
 
-    let finished = lab.repo("finished", 20, "", crate::lab::UNREVIEWED);
+    let finished = lab.repo("finished", 20, "", UNREVIEWED);
     finished.add_remote();
     let own = ["git status", "git fetch", "git push -q origin HEAD:refs/heads/b$N"];
-    let times = || {
-        crate::lab::medians(21, own.map(|script| (&finished, script))).map(|millis| format!("{millis:.1}")).join(", ")
-    };
+    let times = || medians(21, own.map(|script| (&finished, script))).map(|millis| format!("{millis:.1}")).join(", ");
     finished.sh(&our_cycle());
     let before = times();
     finished.repeat(5000, "git progression admit a$N -m Gone --queue; git progression abandon a$N");
@@ -132,39 +160,22 @@ pub fn shapes() {
     );
 }
 
-/// Imports copies of one admission, since making this many one by one takes ten minutes.
-fn copy_queued(repo: &Repo, count: usize) {
-    repo.sh("git progression admit original -m Queued --queue");
-    let files = ["contract.json", "record.json"]
-        .map(|name| (name, repo.sh(&format!("git show refs/progression/tasks/original:{name}"))));
-    let copy = |n: usize| {
-        let file = |(name, text): &(&str, String)| {
-            let text = text.replace("original", &format!("copy{n}"));
-            format!("M 100644 inline {name}\ndata {}\n{text}\n", text.len())
-        };
-        let files: String = files.iter().map(file).collect();
-        format!("commit refs/progression/tasks/copy{n}\ncommitter Bench <bench@example.com> 1 +0000\ndata 0\n{files}")
-    };
-    repo.write("../copies", &(1..count).map(copy).collect::<String>());
-    repo.sh("git fast-import --quiet <../copies");
-    repo.settle();
-}
-
 pub fn scale() {
     let lab = Lab::new();
     let repo = lab.repo("ours", 20, "", POLICY);
-    let (mut have, mut columns) = (0, Vec::new());
-
-    for count in [10, 1000, 10_000, 100_000] {
+    let (mut have, mut on_one, mut on_all) = (0, Vec::new(), Vec::new());
+    for (title, count) in [("10 tasks", 10), ("1,000", 1000), ("10,000", 10_000), ("100,000", 100_000)] {
         if count <= 10_000 {
             queue(&repo, count - have)
         } else {
-            copy_queued(&repo, count - have)
+            repo.sh("git progression admit original -m Queued --queue");
+            copy_task(&repo, "original", have..count);
+            repo.settle();
         }
         have = count;
-        columns.push((format!("{count} tasks"), column(&repo, &format!("t{count}"), 5)));
+        on_one.push((title.to_owned(), column(&repo, ON_ONE_TASK, 5)));
+        on_all.push((title.to_owned(), column(&repo, ON_ALL_TASKS, 3)));
     }
-    table(&columns);
-    println!();
-    once(&repo, &format!("{have} tasks"), &["list --all", "audit --since HEAD", "board ../board.html", "gc"]);
+    table(ON_ONE_TASK, &on_one);
+    table(ON_ALL_TASKS, &on_all);
 }

@@ -52,7 +52,7 @@ impl Lab {
 pub const IDENTITY: &str = "git config user.name Bench; git config user.email bench@example.com";
 
 /// A number that no other command has had. Scripts see it as `$N`.
-fn fresh() -> usize {
+pub fn fresh() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
@@ -78,7 +78,7 @@ impl Repo {
         let words = [prefix, &words].concat();
         let binary = std::env::var("BENCH_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_git-progression").to_owned());
         let ours = Path::new(&binary).parent().expect("a folder");
-        let path = format!("{}:{}", ours.display(), std::env::var("PATH").expect("a PATH"));
+        let path = format!("{}:{}/bin:{}", ours.display(), self.home.display(), std::env::var("PATH").expect("a PATH"));
         let mut command = Command::new(find(&path, words[0]));
         command.args(&words[1..]).current_dir(&self.dir).stdin(Stdio::null()).env_clear();
         command.env("PATH", path).env("HOME", &self.home).env("XDG_STATE_HOME", self.home.join("state"));
@@ -98,6 +98,10 @@ impl Repo {
 
     pub fn sh(&self, script: &str) -> String {
         self.run(&[], script).0.trim_end().to_owned()
+    }
+
+    pub fn json(&self, script: &str) -> serde_json::Value {
+        serde_json::from_str(&self.sh(script)).expect("JSON")
     }
 
     pub fn millis(&self, script: &str) -> f64 {
@@ -139,19 +143,20 @@ impl Repo {
             processes: lines("execve("),
             syncs: lines("sync("),
             pushes: lines("\"push\""),
-            fetches: lines("\"fetch\""),
+            fetches: lines("\"fetch\"") + lines("\"ls-remote\""),
         }
     }
 
     /// The peak memory of the largest process, in MB.
     pub fn megabytes(&self, script: &str) -> f64 {
+        self.millis_and_megabytes(script).1
+    }
+
+    pub fn millis_and_megabytes(&self, script: &str) -> (f64, f64) {
         let log = self.home.join("time.log");
-        self.run(&["time", "-f", "%M", "-o", log.to_str().expect("a plain path")], script);
-        std::fs::read_to_string(log)
-            .ok()
-            .and_then(|kilobytes| kilobytes.trim().parse::<f64>().ok())
-            .expect("time's log")
-            / 1024.0
+        let (_, millis) = self.run(&["time", "-f", "%M", "-o", log.to_str().expect("a plain path")], script);
+        let kilobytes = std::fs::read_to_string(log).ok().and_then(|log| log.trim().parse::<f64>().ok());
+        (millis, kilobytes.expect("time's log") / 1024.0)
     }
 }
 
@@ -166,6 +171,7 @@ pub struct Counts {
     pub processes: usize,
     pub syncs: usize,
     pub pushes: usize,
+    /// With `ls-remote`.
     pub fetches: usize,
 }
 

@@ -16,6 +16,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("hook", targets::hook),
     ("audit", targets::audit),
     ("commands", commands::shapes),
+    ("extremes", commands::extremes),
     ("scale", commands::scale),
 ];
 

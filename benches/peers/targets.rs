@@ -1,6 +1,7 @@
 //! The speed targets, each a ratio to a yardstick that is measured in the same run.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use crate::lab::{IDENTITY, Lab, Repo, UNREVIEWED, median, medians};
 
@@ -56,6 +57,22 @@ pub fn queue(repo: &Repo, count: usize) {
     repo.settle();
 }
 
+/// Imports copies of a queued task, for numbers that would take too long to admit one by one.
+pub fn copy_task(repo: &Repo, id: &str, numbers: Range<usize>) {
+    let files = ["contract.json", "record.json"]
+        .map(|name| (name, repo.sh(&format!("git show refs/progression/tasks/{id}:{name}"))));
+    let copy = |n: usize| {
+        let file = |(name, text): &(&str, String)| {
+            let text = text.replace(&format!("\"{id}\""), &format!("\"copy{n}\""));
+            format!("M 100644 inline {name}\ndata {}\n{text}\n", text.len())
+        };
+        let files: String = files.iter().map(file).collect();
+        format!("commit refs/progression/tasks/copy{n}\ncommitter Bench <bench@example.com> 1 +0000\ndata 0\n{files}")
+    };
+    repo.write("../copies", &numbers.map(copy).collect::<String>());
+    repo.sh("git fast-import --quiet <../copies; git repack -adfq; git pack-refs --all");
+}
+
 pub fn many_tasks() {
     let lab = Lab::new();
     let [few, many] = [("few", 10), ("many", 10_000)].map(|(name, count)| {
@@ -65,8 +82,7 @@ pub fn many_tasks() {
         repo
     });
     let (small_peer, large_peer) = (lab.peer("small", 20, false), lab.peer("large", 20, false));
-    let template: serde_json::Value =
-        serde_json::from_str(&large_peer.sh("bl show $(bl create One --as a) --json")).expect("a task");
+    let template = large_peer.json("bl show $(bl create One --as a) --json");
     let with_id = |n: usize| {
         let mut task = template.clone();
         task["id"] = format!("bl-x{n}").into();
@@ -84,12 +100,25 @@ pub fn many_tasks() {
         format!("{:.0} MB", many.megabytes("git progression list")),
     );
     let status = "git-progression status one";
-    let [ours, via_git, at_ten, git] = medians(
+    many.sh("mkdir ~/bin; ln -s /bin/true ~/bin/git-idle");
+    let [ours, via_git, at_ten, git, idle] = medians(
         201,
-        [(&many, status), (&many, "git progression status one"), (&few, status), (&many, "git rev-parse HEAD")],
+        [
+            (&many, status),
+            (&many, "git progression status one"),
+            (&few, status),
+            (&many, "git rev-parse HEAD"),
+            (&many, "git idle"),
+        ],
     );
     row("`status`, 10,000 tasks", ours, ("`git rev-parse HEAD`", git), 2.0, many.counts(status));
-    row("The same, started by `git`", via_git, ("`git rev-parse HEAD`", git), 2.0, "");
+    row(
+        "The same, started by `git`",
+        via_git,
+        ("`git rev-parse HEAD`", git),
+        2.0,
+        format!("`true`, started in that way: {idle:.1} ms"),
+    );
     row("`status`, 10,000 tasks", ours, ("at 10", at_ten), 1.2, "");
     let [at_ten, ours, peer] = medians(41, [(&few, QUEUE), (&many, QUEUE), (&small_peer, "bl create Queued --as a")]);
     row("`admit --queue`", at_ten, ("balls", peer), 0.25, few.counts(QUEUE));
@@ -129,8 +158,7 @@ pub fn train() {
         let millis =
             repo.millis(&format!("git progression run --all -j 32 || [ $? = {} ]", if bad > 0 { 3 } else { 0 }));
         let landed = repo.sh("git rev-list --first-parent --count main").parse::<usize>().expect("a count") - 1;
-        let open: serde_json::Value =
-            serde_json::from_str(&repo.sh("git progression list --all --json")).expect("a list");
+        let open = repo.json("git progression list --all --json");
         let corrected = open["tasks"].as_array().expect("tasks").iter().filter(|task| task["corrections"] != 0).count();
         assert_eq!((landed, corrected), if bad > 0 { (31, 1) } else { (32, 0) });
         row(work, millis, ("bound", bound), 1.0, format!("{} gate runs", repo.sh(&format!("wc -l <{gates}"))));
@@ -147,34 +175,34 @@ fn signed(lab: &Lab, name: &str, policy: &str) -> Repo {
 }
 
 pub fn hook() {
-    for count in [10, 10_000] {
-        let lab = Lab::new();
-        let author = signed(&lab, "author", UNREVIEWED);
-        queue(&author, count);
-        author.sh(
-            "{ echo 'share = true'; cat .progression.toml; } >new; mv new .progression.toml; git commit -qam Share",
-        );
-        let server = author.add_remote();
-        author.sh("git push -q origin 'refs/progression/*:refs/progression/*'");
-        server.sh("git gc -q; git progression hook install");
-        author.sh(&format!(
-            "git clone -q $PWD.git ../pusher; cd ../pusher; {IDENTITY}; git config user.signingkey $PWD/../author.key"
-        ));
-        let (pusher, name) = (lab.at("pusher"), "refs/progression/tasks/one");
-        pusher.sh("git progression admit one -m One --queue; git progression hold one");
-        let push = |mode: &str| {
-            server.sh(&format!("chmod {mode} hooks/pre-receive; git update-ref {name} {name}^"));
-            pusher.millis(&format!("git push -q origin {name}"))
-        };
-        let (with, without): (Vec<_>, Vec<_>) = (0..61).map(|_| (push("+x"), push("-x"))).unzip();
-        let added = with.iter().zip(&without).map(|(with, without)| with - without).collect();
-        row(
-            &format!("What the hook adds to a push, {count} tasks"),
-            median(added),
-            ("the bare push", median(without)),
-            0.5,
-            "",
-        );
+    let lab = Lab::new();
+    let author = signed(&lab, "author", &format!("share = true\n{UNREVIEWED}"));
+    let (server, name) = (author.add_remote(), "refs/progression/tasks/one");
+    server.sh("git progression hook install");
+    queue(&author, 8);
+    author.sh("git progression admit original -m Queued --queue; git progression admit one -m One --queue; git progression hold one");
+    server.sh(&format!("echo $(git rev-parse {name}^ {name}) {name} >../pushed"));
+
+    let push = |mode: &str| {
+        server.sh(&format!("chmod {mode} hooks/pre-receive; git update-ref {name} {name}^"));
+        author.millis(&format!("git push -q origin {name}"))
+    };
+    let (without, with): (Vec<_>, Vec<_>) = (0..61).map(|_| (push("-x"), push("+x"))).unzip();
+    let added = with.iter().zip(&without).map(|(with, without)| with - without).collect();
+    row("What the hook adds to a push, 10 tasks", median(added), ("the bare push", median(without)), 0.5, "");
+
+    // In a push that takes much longer than the hook, the difference drowns. So the hook is timed alone.
+    let (mut have, judge) = (10, "GIT_DIR=. hooks/pre-receive <../pushed");
+    server.sh(&format!("cp -r . ../few.git; git -C ../few.git update-ref {name} {name}^"));
+    for (title, count) in [("1,000", 1000), ("10,000", 10_000), ("100,000", 100_000)] {
+        copy_task(&server, "original", have..count);
+        have = count;
+        let bare_push = median((0..5).map(|_| push("-x")).collect());
+        server.sh(&format!("chmod +x hooks/pre-receive; git update-ref {name} {name}^"));
+        let [ours, at_ten] = medians(61, [(&server, judge), (&lab.at("few.git"), judge)]);
+        let counts = format!("{:.0} MB; the bare push takes {bare_push:.0} ms", server.megabytes(judge));
+        row(&format!("The hook alone, {title} tasks"), ours, ("at 10", at_ten), 1.2, counts);
+        author.sh(&format!("git push -q origin {name}"));
     }
 }
 
@@ -184,7 +212,7 @@ pub fn audit() {
     let repo = signed(&lab, "ours", &format!("{UNREVIEWED}{workers}"));
     (0..400).for_each(|_| _ = repo.sh("git progression admit t$N -m Change --run"));
     repo.settle();
-    let report: serde_json::Value = serde_json::from_str(&repo.sh("git progression audit --json")).expect("a report");
+    let report = repo.json("git progression audit --json");
     let transitions = report["transitions"].as_f64().expect("a count");
     let [millis] = medians(7, [(&repo, "git progression audit")]);
     let counts =

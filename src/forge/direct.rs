@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::File;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, AsSendBody, http};
 
 use super::api::{Payload, Request, Response, Transport};
@@ -41,7 +42,9 @@ impl Direct {
     pub fn new(site: String, secret: Secret) -> Self {
         // With no idle connections, a write never goes out on one that the server has just closed.
         let config = Agent::config_builder().http_status_as_error(false).max_redirects(0).max_idle_connections(0);
-        Self { agent: config.build().new_agent(), site, secret }
+        // The system's authorities, as for git: a forge of one's own often has a private one.
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+        Self { agent: config.tls_config(tls.build()).build().new_agent(), site, secret }
     }
 
     fn run(&self, request: &Request, head: http::request::Builder, body: impl AsSendBody) -> Result<Response> {

@@ -12,9 +12,13 @@ use crate::model::text::printable;
 use crate::model::{AtPath, Code, Error, Phase, Result};
 use crate::store::{Listing, Store, Summary};
 
+/// A browser labours over more than a few thousand tasks.
+const MOST_CARDS: usize = 1000;
+
 /// Write all tasks as one HTML page
 ///
-/// The page holds what the task refs hold, and no logs.
+/// The page holds what the task refs hold, and no logs. Of each phase it shows up to 1,000 tasks: those with an
+/// exception, and then the newest.
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write it
@@ -34,6 +38,7 @@ struct Board {
 
 struct Column {
     phase: Phase,
+    count: usize,
     cards: Vec<Card>,
 }
 
@@ -70,7 +75,11 @@ impl Args {
         for alike in tasks.chunk_by(|a, b| a.phase == b.phase) {
             let read =
                 |task| Card::of(&store, task).map_err(|error| unreadable.push((task.id.to_string(), error))).ok();
-            columns.push(Column { phase: alike[0].phase, cards: alike.iter().filter_map(read).collect() });
+            columns.push(Column {
+                phase: alike[0].phase,
+                count: alike.len(),
+                cards: alike.iter().take(MOST_CARDS).filter_map(read).collect(),
+            });
         }
         let board = Board {
             repository: store.repo().home().file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -79,7 +88,7 @@ impl Args {
             unreadable,
         };
         let page = board.render().map_err(|cause| Code::Io.error(format!("the page could not be made: {cause}")))?;
-        std::fs::write(&self.file, printable(&page)).at(&self.file)?;
+        std::fs::write(&self.file, printable(&page).as_bytes()).at(&self.file)?;
         ui.answer(
             &json!({ "path": self.file.to_string_lossy(), "count": tasks.len() }),
             format!("Wrote {} with {}.", self.file.display(), count(tasks.len(), "task")),

@@ -1,5 +1,7 @@
 //! `list`: the tasks, those that need someone first.
 
+use std::borrow::Cow;
+
 use anstyle::Style;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -104,18 +106,18 @@ impl Row<'_> {
         }
     }
 
-    fn state(&self) -> (Style, String) {
+    fn state(&self) -> (Style, Cow<'_, str>) {
         let task = self.task;
         if task.phase.has_ended() {
             return match (task.phase, task.landed, task.result) {
-                (Phase::Abandoned, Some(_), _) => (BAD, "landed, not accepted".to_owned()),
-                (_, _, Some(TaskResult::Fail)) => (BAD, "fail".to_owned()),
-                _ if !task.caveats.is_empty() => (NOTICE, text::list(&task.caveats)),
-                (_, Some(_), _) => (GOOD, "landed".to_owned()),
-                (_, None, result) => (GOOD, text::list(result)),
+                (Phase::Abandoned, Some(_), _) => (BAD, "landed, not accepted".into()),
+                (_, _, Some(TaskResult::Fail)) => (BAD, "fail".into()),
+                _ if !task.caveats.is_empty() => (NOTICE, text::list(&task.caveats).into()),
+                (_, Some(_), _) => (GOOD, "landed".into()),
+                (_, None, result) => (GOOD, text::list(result).into()),
             };
         } else if let Some(code) = &task.exception {
-            return (BAD, code.clone());
+            return (BAD, code.into());
         }
         let (style, words) = match self.waits_for() {
             _ if task.held => (NOTICE, "held"),
@@ -129,12 +131,12 @@ impl Row<'_> {
             Some(Wait::Submit) => (PLAIN, "in progress"),
             Some(Wait::Running) => (GOOD, "running"),
             Some(Wait::Claim) => (PLAIN, "ready"),
-            Some(Wait::Dependencies) => return (DIM, format!("after {}", text::list(&task.after))),
+            Some(Wait::Dependencies) => return (DIM, format!("after {}", text::list(&task.after)).into()),
             Some(Wait::OtherClone) => (DIM, "in another clone"),
             Some(Wait::Forge) => (DIM, "on the forge"),
             Some(Wait::Nothing | Wait::Exception) | None => (DIM, task.pending.as_deref().unwrap_or_default()),
         };
-        (style, words.to_owned())
+        (style, words.into())
     }
 
     fn owner(&self) -> &str {

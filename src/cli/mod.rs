@@ -24,7 +24,7 @@ pub mod work;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use text::Text;
 pub use ui::Ui;
@@ -150,8 +150,12 @@ pub fn definition() -> clap::Command {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    // Only a command line that does not simply run pays for putting the help together.
-    Cli::from_arg_matches_mut(&mut Cli::command().try_get_matches().or_else(|_| definition().try_get_matches())?)
+    // Clap copies the global flags into every command, so the one that seems to be named is tried alone.
+    // Only a command line that does not simply run pays for all of them, and for the help.
+    let all = Cli::command();
+    let named = std::env::args_os().skip(1).find_map(|word| all.find_subcommand(word).cloned());
+    let alone = Flags::augment_args(clap::Command::default()).subcommands(named).subcommand_required(true);
+    Cli::from_arg_matches_mut(&mut alone.try_get_matches().or_else(|_| definition().try_get_matches())?)
 }
 
 /// Puts clap's complaint in our shape. For help and the version, prints them and exits.

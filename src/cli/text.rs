@@ -1,5 +1,6 @@
 //! Text with styles. It is the only way to a terminal, so nobody's words can act as escape codes.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use anstyle::{AnsiColor, Style};
@@ -27,7 +28,8 @@ impl Text {
     }
 
     pub fn and(mut self, style: Style, words: impl Display) -> Self {
-        self.0.push((style, printable(&words.to_string())));
+        let words = words.to_string();
+        self.0.push((style, if let Cow::Owned(safe) = printable(&words) { safe } else { words }));
         self
     }
 

@@ -42,7 +42,7 @@ pub fn write(store: &Store, judge: &Judge<'_>, task: &Task, role: &Role) -> Resu
             section("How to answer", verifier_steps(store, judge, task, role)?);
         }
     }
-    Ok(text::printable(&(parts.join("\n\n") + "\n")))
+    Ok(text::printable(&(parts.join("\n\n") + "\n")).into_owned())
 }
 
 /// Other people's words, marked as data.

@@ -36,8 +36,11 @@ impl Executor<'_> {
         collected.archived = old.len();
 
         // A teardown needs some task to name in its environment.
-        if let Some(any) = tasks.first().cloned().or(store.list(true)?.tasks.pop()) {
-            let mut task = store.at(any.head)?.task;
+        let any = tasks
+            .first()
+            .map_or_else(|| store.archived().map(|all| all.into_values().next()), |any| Ok(Some(any.head)));
+        if let Some(head) = any? {
+            let mut task = store.at(head)?.task;
             task.contract.base = store.default_branch()?.clone();
             collected.checkouts =
                 self.with_scene(store, &task, "gc", None, checkout::remove_idle)?.map_err(effects::Halt::into_error)?;

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 pub use signature::{NAMESPACE, signer_of_commit, signer_with_key};
 
-use crate::git::{FOLDER, GITLINK, Identity, Repo};
-use crate::model::{Code, Oid, POLICY_FILE, Person, Policy, Result, Task, parse};
+use crate::git::{Entry, FOLDER, GITLINK, Identity, Repo};
+use crate::model::{Code, Contract, Oid, POLICY_FILE, Person, Policy, Result, Task, parse};
 use crate::rules::protection::File;
 use crate::rules::{CommitFacts, Facts, Merged};
 
@@ -25,12 +25,20 @@ pub struct Objects {
     authors: Memo<(Oid, Oid), BTreeSet<Person>>,
     ancestry: Memo<(Oid, Oid), bool>,
     merges: Memo<(Oid, Oid), Merged>,
+    contract: Memo<Option<Entry>, Contract, 1>,
 }
 
 impl Objects {
     pub fn new(repo: Repo) -> Self {
-        let (commits, policy_ids, policies, changes, authors, ancestry, merges) = Default::default();
-        Self { repo, commits, policy_ids, policies, changes, authors, ancestry, merges }
+        let (commits, policy_ids, policies, changes, authors, ancestry, merges, contract) = Default::default();
+        Self { repo, commits, policy_ids, policies, changes, authors, ancestry, merges, contract }
+    }
+
+    /// The task in a transition's tree.
+    pub fn task_in(&self, tree: Oid) -> Result<Task> {
+        stored::read_task(&self.repo, tree, |entry| {
+            self.contract.get(entry, || stored::read_contract(&self.repo, entry))
+        })
     }
 }
 
@@ -80,7 +88,9 @@ impl Facts for Objects {
     fn authors(&self, base: Oid, head: Oid) -> Result<BTreeSet<Person>> {
         self.authors.get((base, head), || {
             let mut people = BTreeSet::new();
-            for id in self.repo.commits_between(&[base], head)? {
+            // Most candidates are one commit, and need no walk.
+            let is_child = self.commit(head)?.parents == [base];
+            for id in if is_child { vec![head] } else { self.repo.commits_between(&[base], head)? } {
                 let commit = self.repo.commit(id)?;
                 people.extend(
                     co_authors(&commit.message).chain([commit.author]).map(|who| Person::with_email(&who.email)),
@@ -105,7 +115,7 @@ impl Facts for Objects {
     }
 
     fn task(&self, transition: Oid) -> Result<Task> {
-        stored::read_task(&self.repo, self.commit(transition)?.tree)
+        self.task_in(self.commit(transition)?.tree)
     }
 }
 
@@ -118,23 +128,24 @@ pub fn co_authors(message: &str) -> impl Iterator<Item = Identity> {
     })
 }
 
-struct Memo<K, V>(RefCell<HashMap<K, V>>);
+/// An audit asks about each object for a short while, and must not grow with the history. So a memo
+/// starts afresh when it has `MOST` answers.
+struct Memo<K, V, const MOST: usize = 1024>(RefCell<HashMap<K, V>>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V, const MOST: usize> Default for Memo<K, V, MOST> {
     fn default() -> Self {
         Self(RefCell::default())
     }
 }
 
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+impl<K: Eq + Hash, V: Clone, const MOST: usize> Memo<K, V, MOST> {
     fn get(&self, key: K, work_out: impl FnOnce() -> Result<V>) -> Result<V> {
         if let Some(known) = self.0.borrow().get(&key) {
             return Ok(known.clone());
         }
         let value = work_out()?;
         let mut known = self.0.borrow_mut();
-        // An audit asks about each commit for a short while, and must not grow with the history.
-        if known.len() >= 1024 {
+        if known.len() >= MOST {
             known.clear();
         }
         known.insert(key, value.clone());

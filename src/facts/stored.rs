@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Entry, FILE, Repo};
-use crate::model::{Code, Control, Effect, Oid, Result, SCHEMA, Task};
+use crate::model::{Code, Contract, Control, Effect, Intent, Oid, Record, Result, SCHEMA, Task};
 
 const CONTRACT: &str = "contract.json";
 const RECORD: &str = "record.json";
@@ -16,17 +16,25 @@ const CONTROL: &str = "control.json";
 /// A record can hold a contract, several reports and their evidence, each within its own limit.
 const MOST_BYTES: usize = 16 << 20;
 
-pub fn read_task(repo: &Repo, tree: Oid) -> Result<Task> {
+/// `contract` reads the contract, which most transitions share with the one before.
+pub(super) fn read_task(
+    repo: &Repo,
+    tree: Oid,
+    contract: impl FnOnce(Option<Entry>) -> Result<Contract>,
+) -> Result<Task> {
     let mut files = repo.entries(tree)?;
-    let mut take = |name: &str| files.remove(name.as_bytes());
-    let (record, contract, intent) = (take(RECORD), take(CONTRACT), take(INTENT));
+    let [record, terms, intent] = [RECORD, CONTRACT, INTENT].map(|name| files.remove(name.as_bytes()));
     // The record first: a newer release may have added files, and is refused by name.
-    let record = read(repo, RECORD, record)?;
+    let record = read(repo, RECORD, record, |record: &Record| record.schema)?;
     if !files.is_empty() {
         return Err(Code::BadRecord.error("the transition has files that are no part of a task"));
     }
-    let intent = intent.map(|intent| read(repo, INTENT, Some(intent))).transpose()?;
-    Ok(Task { record, contract: read(repo, CONTRACT, contract)?, intent })
+    let intent = intent.map(|_| read(repo, INTENT, intent, |intent: &Intent| intent.schema)).transpose()?;
+    Ok(Task { record, contract: contract(terms)?, intent })
+}
+
+pub(super) fn read_contract(repo: &Repo, entry: Option<Entry>) -> Result<Contract> {
+    read(repo, CONTRACT, entry, |contract: &Contract| contract.schema)
 }
 
 /// `previous` is the last transition with its tree, whose unchanged files are not written again.
@@ -42,7 +50,7 @@ pub fn write_task(repo: &Repo, task: &Task, previous: Option<(&Task, Oid)>) -> R
 }
 
 pub fn read_control(repo: &Repo, tree: Oid) -> Result<Control> {
-    read(repo, CONTROL, repo.entry(tree, CONTROL)?)
+    read(repo, CONTROL, repo.entry(tree, CONTROL)?, |control: &Control| control.schema)
 }
 
 pub fn write_control(repo: &Repo, control: &Control) -> Result<Oid> {
@@ -69,7 +77,7 @@ pub fn kept_commits(previous: Option<&Task>, task: &Task) -> Vec<Oid> {
     (&named(task) - &previous.map(named).unwrap_or_default()).into_iter().collect()
 }
 
-fn read<T: DeserializeOwned>(repo: &Repo, name: &str, entry: Option<Entry>) -> Result<T> {
+fn read<T: DeserializeOwned>(repo: &Repo, name: &str, entry: Option<Entry>, schema: fn(&T) -> u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         schema: u32,
@@ -78,12 +86,14 @@ fn read<T: DeserializeOwned>(repo: &Repo, name: &str, entry: Option<Entry>) -> R
     let entry =
         entry.filter(|entry| entry.mode == FILE).ok_or_else(|| Code::BadRecord.error(format!("{name} is missing")))?;
     let bytes = repo.blob(entry.id, MOST_BYTES)?.ok_or_else(|| too_large(name))?;
-    let unreadable = |cause: serde_json::Error| Code::BadRecord.error(format!("{name} cannot be read: {cause}"));
-    match serde_json::from_slice::<Versioned>(&bytes).map_err(unreadable)?.schema {
-        newer if newer > SCHEMA => Err(Code::NewerSchema
+    let value = serde_json::from_slice(&bytes);
+    let stated =
+        value.as_ref().map(schema).or_else(|_| serde_json::from_slice(&bytes).map(|any: Versioned| any.schema));
+    match stated {
+        Ok(newer) if newer > SCHEMA => Err(Code::NewerSchema
             .error(format!("{name} has schema {newer}, and this release reads up to schema {SCHEMA}"))
             .next("install a newer git-progression")),
-        _ => serde_json::from_slice(&bytes).map_err(unreadable),
+        _ => value.map_err(|cause| Code::BadRecord.error(format!("{name} cannot be read: {cause}"))),
     }
 }
 

@@ -20,7 +20,7 @@ const DEEPEST: usize = 2048;
 /// A few small trees can name billions of paths.
 const MOST_CHANGES: usize = 1_000_000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Entry {
     pub mode: u32,
     pub id: Oid,
@@ -116,18 +116,10 @@ impl Repo {
 
     /// What is directly in a tree.
     pub fn entries(&self, tree: Oid) -> Result<BTreeMap<Vec<u8>, Entry>> {
-        let object = self.object(tree, Kind::Tree)?;
-        let mut entries = BTreeMap::new();
-        for entry in TreeRefIter::from_bytes(&object.data, self.gix.object_hash()) {
-            let entry = entry.map_err(failed)?;
-
-            // Either trick would let a tree show us one thing and a checkout another.
-            let odd = entry.filename.contains(&b'/') || [&b"."[..], b"..", b""].contains(&entry.filename.as_bytes());
-            if entries.insert(entry.filename.to_vec(), entry.into()).is_some() || odd {
-                return Err(Code::Git.error(format!("tree {tree} has a repeated or invalid name")));
-            }
-        }
-        Ok(entries)
+        Ok(listing(&self.object(tree, Kind::Tree)?)?
+            .into_iter()
+            .map(|entry| (entry.filename.to_vec(), entry.into()))
+            .collect())
     }
 
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
@@ -153,11 +145,13 @@ impl Repo {
         let mut folders = vec![(Vec::new(), before, Some(after), 0)];
         let mut seen = 0;
         while let Some((folder, before, after, depth)) = folders.pop() {
-            let list = |tree: Option<Oid>| tree.map_or(Ok(BTreeMap::new()), |tree| self.entries(tree));
-            let (old, new) = (list(before)?, list(after)?);
+            let read = |tree: Option<Oid>| tree.map(|tree| self.object(tree, Kind::Tree)).transpose();
+            let (old, new) = (read(before)?, read(after)?);
+            let [old, new] = [&old, &new].map(|tree| tree.as_ref().map_or(Ok(Vec::new()), listing));
             trees.extend(after);
-            for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
-                let (before, after) = (old.get(name).copied(), new.get(name).copied());
+            for pair in itertools::merge_join_by(old?, new?, |old, new| old.filename.cmp(new.filename)) {
+                let name = pair.as_ref().reduce(|old, _| old).filename;
+                let (before, after) = pair.map_any(Entry::from, Entry::from).left_and_right();
                 if before == after {
                     continue;
                 }
@@ -269,6 +263,20 @@ impl Repo {
         let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors().skip(1).take(2)).collect();
         files.iter().map(PathBuf::as_path).chain(folders.into_iter().rev()).try_for_each(super::sync_unless_packed)
     }
+}
+
+/// The entries of a tree, by name.
+fn listing<'a>(tree: &'a gix::Object<'_>) -> Result<Vec<tree::EntryRef<'a>>> {
+    let mut entries = TreeRefIter::from_bytes(&tree.data, tree.id.kind()).entries().map_err(failed)?;
+    // Git sorts a folder as if its name ended in a slash, and a pusher sorts as they like.
+    entries.sort_by_key(|entry| entry.filename);
+    // Either trick would let a tree show us one thing and a checkout another.
+    let repeated = entries.windows(2).any(|pair| pair[0].filename == pair[1].filename);
+    let odd = |name: &[u8]| matches!(name, b"" | b"." | b"..") || name.contains(&b'/');
+    if repeated || entries.iter().any(|entry| odd(entry.filename)) {
+        return Err(Code::Git.error(format!("tree {} has a repeated or invalid name", tree.id)));
+    }
+    Ok(entries)
 }
 
 fn encode(object: &impl WriteTo) -> Result<Vec<u8>> {

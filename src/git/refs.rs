@@ -78,14 +78,14 @@ impl Repo {
                 refs.insert(name, String::from_utf8_lossy(&text).trim().parse().ok());
             }
         }
-        if let Some(packed) = self.gix.refs.open_packed_buffer().map_err(failed)? {
-            for packed in packed.iter_prefixed(prefix.into()).map_err(failed)? {
-                let packed = packed.map_err(failed)?;
-                let rest = String::from_utf8_lossy(&packed.name.as_bstr()[prefix.len()..]);
-                refs.entry(rest.into_owned()).or_insert(Some(Oid(packed.target())));
-            }
-        }
-        Ok(refs)
+        let Some(packed) = self.gix.refs.open_packed_buffer().map_err(failed)? else { return Ok(refs) };
+        let entry = |packed: gix::refs::packed::Reference<'_>| {
+            (String::from_utf8_lossy(&packed.name.as_bstr()[prefix.len()..]).into_owned(), Some(Oid(packed.target())))
+        };
+        let packed = packed.iter_prefixed(prefix.into()).map_err(failed)?.map(|packed| packed.map(entry));
+        let mut all = packed.collect::<Result<BTreeMap<_, _>, _>>().map_err(failed)?;
+        all.extend(refs);
+        Ok(all)
     }
 
     /// How many refs directly under `prefix` have a file of their own.

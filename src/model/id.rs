@@ -1,6 +1,7 @@
 //! Typed names and ids. Each is validated when it is made, so it is safe in a path or a ref.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::str::FromStr;
 
 use serde::Serialize;
@@ -19,8 +20,7 @@ macro_rules! stored_as_text {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                let parsed = String::deserialize(from)?.parse();
-                parsed.map_err(|error: $crate::model::Error| serde::de::Error::custom(error.message))
+                from.deserialize_str($crate::model::id::FromText(std::marker::PhantomData))
             }
         }
 
@@ -36,6 +36,21 @@ macro_rules! stored_as_text {
     )*};
 }
 pub(super) use stored_as_text;
+
+/// Parses a string where it lies, without a copy.
+pub(super) struct FromText<T>(pub PhantomData<T>);
+
+impl<T: FromStr<Err = Error>> serde::de::Visitor<'_> for FromText<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(|error: Error| E::custom(error.message))
+    }
+}
 
 macro_rules! validated_text {
     ($(#[$doc:meta])* $name:ident) => {

@@ -85,5 +85,5 @@ pub fn tail(path: &Path, lines: usize) -> io::Result<String> {
     let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string();
     // A progress bar redraws its line after a carriage return. Only the last drawing counts.
     let shown: Vec<_> = plain.trim_end().lines().filter_map(|line| line.rsplit('\r').next()).collect();
-    Ok(text::printable(&shown[shown.len().saturating_sub(lines)..].join("\n")))
+    Ok(text::printable(&shown[shown.len().saturating_sub(lines)..].join("\n")).into_owned())
 }

@@ -39,7 +39,7 @@ pub fn replay(
     let mut previous = known.map(|known| facts.task(known)).transpose()?;
     let about = |at: Oid| move |error: Error| error.fact(format!("in task {id}, at transition {}", at.short()));
     for (at, commit) in transitions(facts, known, head).map_err(about(head))? {
-        let task = stored::read_task(&facts.repo, commit.tree).map_err(about(at))?;
+        let task = facts.task_in(commit.tree).map_err(about(at))?;
         require_own_record(id, &task)
             .and_then(|()| also(previous.as_ref(), &task))
             .and_then(|()| check(facts, previous.as_ref(), &task, &commit))

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use jiff::fmt::serde::timestamp::nanosecond::required as as_number;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, TASK_REFS, chain};
@@ -21,7 +22,9 @@ pub struct Summary {
     pub objective: String,
     pub phase: Phase,
     pub base: Branch,
+    #[serde(with = "as_number")]
     pub admitted_at: Timestamp,
+    #[serde(with = "as_number")]
     pub updated_at: Timestamp,
     /// The clone that owns it, or else the one that admitted it while it is queued.
     pub clone: Option<Uid>,
@@ -132,7 +135,7 @@ mod tests {
     fn the_cache_reads_what_it_writes() {
         let json = serde_json::json!({
             "head": "1".repeat(40), "id": "fix", "objective": "Fix", "phase": "done", "base": "main",
-            "admitted_at": "2027-01-01T00:00:00Z", "updated_at": "2027-01-01T00:00:00Z", "clone": null, "owner": "a",
+            "admitted_at": 1_798_761_600, "updated_at": 1_798_761_601, "clone": null, "owner": "a",
             "candidate": null, "landed": null, "corrections": 1, "pending": null, "exception": null, "held": false,
             "after": ["other"], "result": "pass", "caveats": ["waived"],
         });

@@ -12,6 +12,11 @@ use crate::model::{Branch, Code, Digest, Error, Fault, Oid, Result};
 use crate::process::{Lock, disk, fault};
 use crate::store::Store;
 
+/// The path, but for an extension, of this clone's journal and locks for a base.
+pub fn notes_on(store: &Store, base: &Branch) -> PathBuf {
+    store.repo().state_dir().join("bases").join(Digest::of_bytes(base.as_str()).short())
+}
+
 /// The sole right, among our processes, to move one branch.
 pub struct Mover<'a> {
     store: &'a Store,
@@ -23,7 +28,7 @@ pub struct Mover<'a> {
 impl<'a> Mover<'a> {
     /// Waits its turn, and undoes what a dead mover left.
     pub fn new(store: &'a Store, branch: &'a Branch) -> Attempt<Self> {
-        let journal = store.repo().state_dir().join("bases").join(Digest::of_bytes(branch.as_str()).short());
+        let journal = notes_on(store, branch);
         let mover = Self { store, branch, lock: Lock::take(journal.with_extension("lock"))?, journal };
         mover.undo()?;
         Ok(mover)

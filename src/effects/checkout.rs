@@ -9,12 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::shell::Site;
 use super::{Attempt, Halt, Scene, environment, ports};
-use crate::git::Worktree;
+use crate::git::{MAKING, Worktree};
 use crate::model::{AtPath, Code, Fault, Glob, Oid, Result};
 use crate::process::{self, Job, JobState, Lock, disk};
 use crate::store::Store;
 
-const MARK: &str = "git progression is making this gate checkout";
 /// In a user's folder: what its commands changed in tracked files. Written even if empty.
 const PATCH: &str = "changes.patch";
 
@@ -75,7 +74,7 @@ impl<'a> Checkout<'a> {
     }
 
     fn mark(&self) -> String {
-        format!("{MARK} {}", self.path.display())
+        format!("{MAKING} this gate checkout {}", self.path.display())
     }
 
     /// Where it is, if it has been set aside. A child that is still alive may write to the old path

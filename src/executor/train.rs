@@ -4,8 +4,8 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::effects::land;
-use crate::model::{Correction, Digest, Effect, Oid, Result, Step, Task, TaskId};
+use crate::effects::{base, land};
+use crate::model::{Correction, Effect, Oid, Result, Step, Task, TaskId};
 use crate::process::{Lock, interrupt};
 use crate::rules::{Facts, Judge, Landing, Next};
 use crate::store::Store;
@@ -167,8 +167,7 @@ impl Car {
 /// gates. A turn lasts for the cars that are aboard when it begins.
 fn may_go(store: &Store, line: &mut [&mut Car]) -> Result<bool> {
     let Some(first) = line.first_mut().filter(|first| first.precedence.is_none()) else { return Ok(true) };
-    let name = Digest::of_bytes(first.task.contract.base.as_str());
-    let path = store.repo().state_dir().join("bases").join(name.short()).with_extension("turn");
+    let path = base::notes_on(store, &first.task.contract.base).with_extension("turn");
     first.wants_precedence |= Lock::is_held(&path);
     if !first.wants_precedence {
         return Ok(true);

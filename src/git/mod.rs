@@ -26,7 +26,7 @@ pub use config::Identity;
 pub use dirt::Dirt;
 pub use objects::{Change, Commit, Entry, FILE, FOLDER, GITLINK, NewCommit};
 pub use refs::Update;
-pub use worktree::Worktree;
+pub use worktree::{MAKING, Worktree};
 
 use crate::model::{AtPath, Code, Error, Result, text};
 
@@ -83,9 +83,9 @@ impl Repo {
         common_dir: PathBuf,
         scratch: Option<Arc<tempfile::TempDir>>,
     ) -> Self {
-        gix.object_cache_size(1 << 20);
+        gix.object_cache_size(256 << 10);
         // Records are deltas of each other, and without this each is rebuilt from the start of its chain.
-        gix.objects.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(2 << 20)));
+        gix.objects.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(4 << 20)));
         let config = gix.config_snapshot();
         let reftable = config.string("extensions.refStorage").is_some_and(|kind| kind == "reftable");
         let promises = |remote: &gix::bstr::BString| config.boolean(format!("remote.{remote}.promisor").as_str());
@@ -136,11 +136,43 @@ impl Repo {
             None
         } else if let Some(path) = self.config("core.worktree") {
             self.common_dir.join(path).canonicalize().ok()
-        } else if self.common_dir.ends_with(".git") {
-            self.common_dir.parent().map(Path::to_owned)
+        } else if let Some(here) = self.main_worktree_here() {
+            Some(here)
         } else {
-            self.current_worktree().filter(|_| self.here.git_dir() == self.here.common_dir())
+            let noted = std::fs::read_link(self.main_worktree_note()).ok().filter(|path| self.is_main_worktree(path));
+            noted.or_else(|| self.usual_main_worktree().map(Path::to_owned))
         }
+    }
+
+    fn usual_main_worktree(&self) -> Option<&Path> {
+        self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git"))
+    }
+
+    /// The caller's worktree, if it is the main one and has its git folder elsewhere.
+    fn main_worktree_here(&self) -> Option<PathBuf> {
+        let here = self.here.workdir().filter(|_| self.here.git_dir() == self.here.common_dir())?;
+        let here = Some(here).filter(|here| Some(*here) != self.usual_main_worktree())?.canonicalize().ok()?;
+        self.is_main_worktree(&here).then_some(here)
+    }
+
+    fn is_main_worktree(&self, path: &Path) -> bool {
+        let linked = self.worktree(path, None).linked_folder();
+        linked.or_else(|| path.join(".git").canonicalize().ok()).as_ref() == Some(&self.common_dir)
+    }
+
+    fn main_worktree_note(&self) -> PathBuf {
+        self.state_dir().join("main-worktree")
+    }
+
+    /// Git records no way back from a separate git folder, and a landing from a task's worktree needs one.
+    fn note_main_worktree(&self) -> Result<()> {
+        let note = self.main_worktree_note();
+        let Some(here) = self.main_worktree_here().filter(|here| std::fs::read_link(&note).ok().as_ref() != Some(here))
+        else {
+            return Ok(());
+        };
+        let draft = note.with_extension(crate::process::random().as_str());
+        std::os::unix::fs::symlink(here, &draft).and_then(|()| std::fs::rename(&draft, &note)).at(&note)
     }
 
     /// The main worktree, or the repository itself if it is bare.

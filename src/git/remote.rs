@@ -1,5 +1,7 @@
 //! Fetches and pushes.
 
+use std::time::Instant;
+
 use super::{Repo, Update};
 use crate::model::{Code, Error, Oid, Result};
 use crate::process::Lock;
@@ -12,7 +14,7 @@ impl Repo {
     /// Fetches by force, and prunes what these refspecs cover. The caller decides what to believe.
     pub fn fetch(&self, remote: &str, refspecs: &[String]) -> Result<()> {
         let quiet = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-        let mut tries = 0;
+        let (mut tries, mut first_failure) = (0, None);
         loop {
             let mut git = self
                 .git(["-c", "fetch.pruneTags=false", "-c", "core.filesRefLockTimeout=4000", "fetch"])
@@ -29,6 +31,9 @@ impl Repo {
                 return Ok(());
             }
             let error = git.failure(&output.stderr);
+            if self.outwait_registration(&error, *first_failure.get_or_insert_with(Instant::now))? {
+                continue;
+            }
             tries += 1;
             if error.code == Code::RefLocked {
                 return Err(error);

@@ -106,6 +106,7 @@ impl Repo {
     fn start_writer(&self) -> Result<Writer> {
         let folder = self.state_dir().join("swaps");
         std::fs::create_dir_all(&folder).at(&folder)?;
+        self.note_main_worktree()?;
         self.clear_dead_writers(&folder)?;
         // It gets its name only once it is locked, or it could be taken for a dead writer's.
         let new = tempfile::Builder::new().prefix(".").append(true).tempfile_in(&folder).at(&folder)?;

@@ -3,11 +3,15 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::Repo;
 use super::command::{Git, fields};
-use crate::model::{AtPath, Branch, Code, Oid, Result};
+use crate::model::{AtPath, Branch, Code, Error, Oid, Result};
 use crate::process::{Lock, disk, interrupt};
+
+/// Starts each mark with which a worktree is locked while it is half made.
+pub const MAKING: &str = "git progression is making";
 
 pub struct Worktree<'a> {
     pub(super) repo: &'a Repo,
@@ -25,13 +29,25 @@ impl Repo {
         std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path())
     }
 
-    /// Each linked worktree's folder in the repository, and its path.
-    fn registrations(&self) -> impl Iterator<Item = (PathBuf, Option<PathBuf>)> {
-        self.registration_folders().map(|folder| {
-            let link = std::fs::read(folder.join("gitdir")).unwrap_or_default();
-            let path = path_of(link.trim_ascii_end()).parent().map(|path| folder.join(path));
-            (folder, path.map(|path| path.canonicalize().unwrap_or(path)))
-        })
+    /// Git trips over a registration that another git is writing, or died writing. True if that was the
+    /// `error`, and it is worth trying again. One of ours that stays half made holds nobody's work, and goes.
+    pub(super) fn outwait_registration(&self, error: &Error, since: Instant) -> Result<bool> {
+        let names = |path: &str| error.facts.iter().any(|fact| fact.contains(path));
+        if since.elapsed() < Duration::from_secs(3) {
+            return if names("worktrees/") { pause().map(|()| true) } else { Ok(false) };
+        }
+        let half_made = self.registration_folders().find(|folder| {
+            names(&format!("worktrees/{}/", folder.file_name().unwrap_or_default().display()))
+                && lock_reason(folder).is_some_and(|reason| reason.starts_with(MAKING))
+        });
+        half_made.map_or(Ok(false), |folder| self.remove_registration(&folder).map(|()| true))
+    }
+
+    /// In one step, so that no git sees half of it.
+    fn remove_registration(&self, folder: &Path) -> Result<()> {
+        let gone = self.state_dir().join(format!("unregistered-{}", crate::process::random()));
+        disk::if_present(std::fs::rename(folder, &gone)).at(folder)?;
+        disk::remove_all(&gone)
     }
 
     /// Whether some worktree is rebasing the branch. Ending or aborting that sets the branch anew.
@@ -45,26 +61,56 @@ impl Repo {
 
     /// The worktrees that have a branch checked out.
     pub fn checkouts_of(&self, branch: &Branch) -> Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
+        let (mut paths, mut in_main) = (Vec::new(), false);
         if self.reftable {
             let (listing, wanted) =
                 (self.git(["worktree", "list", "--porcelain", "-z"]).run()?, format!("branch {}", branch.full()));
-            let mut path = None;
+            // The first is the main worktree, whose path git only guesses.
+            let mut listed = Vec::new();
             for field in fields(&listing) {
-                path = field.strip_prefix(b"worktree ").map(path_of).or(path);
-                paths.extend(path.clone().filter(|_| field == wanted.as_bytes()));
+                listed.extend(field.strip_prefix(b"worktree ").map(path_of));
+                match &listed[..] {
+                    [_] => in_main |= field == wanted.as_bytes(),
+                    [.., path] if field == wanted.as_bytes() => paths.push(path.clone()),
+                    _ => {}
+                }
             }
         } else {
             let wanted = format!("ref: {}", branch.full());
             let has_it = |folder: &Path| {
                 std::fs::read_to_string(folder.join("HEAD")).is_ok_and(|head| head.trim_end() == wanted)
             };
-            let all = self.registrations().chain([(self.common_dir.clone(), self.main_worktree())]);
-            paths.extend(all.filter(|(folder, _)| has_it(folder)).filter_map(|(_, path)| path));
+            paths.extend(
+                self.registration_folders()
+                    .filter(|folder| has_it(folder))
+                    .filter_map(|folder| registered_path(&folder)),
+            );
+            in_main = has_it(&self.common_dir) && !self.config_flag("core.bare");
         }
         paths.retain(|path| path.join(".git").exists());
+        if in_main {
+            paths.push(self.main_worktree().filter(|path| path.join(".git").exists()).ok_or_else(|| {
+                Code::InTheWay
+                    .error(format!("{branch} is checked out in the main worktree, which cannot be found from here"))
+                    .next("run the command in the main worktree, or there: git switch --detach")
+            })?);
+        }
         Ok(paths)
     }
+}
+
+fn pause() -> Result<()> {
+    interrupt::sleep(Duration::from_millis(fastrand::u64(1..30)))
+}
+
+fn lock_reason(registration: &Path) -> Option<String> {
+    std::fs::read_to_string(registration.join("locked")).ok().map(|reason| reason.trim().to_owned())
+}
+
+fn registered_path(registration: &Path) -> Option<PathBuf> {
+    let link = std::fs::read(registration.join("gitdir")).ok()?;
+    let path = registration.join(path_of(link.trim_ascii_end()).parent()?);
+    Some(path.canonicalize().unwrap_or(path))
 }
 
 impl Worktree<'_> {
@@ -107,14 +153,14 @@ impl Worktree<'_> {
 
     /// Why it is locked, if it is.
     pub fn lock_reason(&self) -> Option<String> {
-        std::fs::read_to_string(self.registration()?.join("locked")).ok().map(|reason| reason.trim().to_owned())
+        lock_reason(&self.registration()?)
     }
 
     /// Registers and checks it out. Until [`Self::unlock`] it is locked with `mark`, which shows
     /// that it is ours and half made.
     pub fn add(&self, target: &[&str], mark: &str) -> Result<()> {
         let all_cores = self.repo.config("checkout.workers").is_none().then_some(["-c", "checkout.workers=0"]);
-        let mut tries = 0..20;
+        let (mut tries, began) = (0..20, Instant::now());
         loop {
             let git = self
                 .repo
@@ -122,16 +168,11 @@ impl Worktree<'_> {
                 .args(["worktree", "add", "--quiet", "--lock", "--reason", mark])
                 .arg(&self.path);
             match git.args(target).holding(self.lock)?.run() {
-                // Git trips over a registration that another git is just writing.
-                Err(error)
-                    if error.facts.iter().any(|fact| fact.contains("/worktrees/") || fact.contains(".lock"))
-                        && tries.next().is_some() =>
-                {
-                    self.unregister(mark)?;
-                    interrupt::sleep(std::time::Duration::from_millis(fastrand::u64(1..30)))?;
-                }
+                Err(error) if error.code == Code::RefLocked && tries.next().is_some() => pause()?,
+                Err(error) if self.repo.outwait_registration(&error, began)? => {}
                 done => return done.map(drop),
             }
+            self.unregister(mark)?;
         }
     }
 
@@ -142,13 +183,9 @@ impl Worktree<'_> {
     /// Removes the registrations of this path, and those that carry `mark`. No file in the worktree is touched.
     pub fn unregister(&self, mark: &str) -> Result<()> {
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        for (folder, registered) in self.repo.registrations() {
-            let marked = std::fs::read_to_string(folder.join("locked")).is_ok_and(|reason| reason.trim() == mark);
-            if marked || registered.as_ref() == Some(&path) {
-                // In one step, so that no git sees half of it.
-                let gone = self.repo.state_dir().join(format!("unregistered-{}", crate::process::random()));
-                std::fs::rename(&folder, &gone).at(&folder)?;
-                disk::remove_all(&gone)?;
+        for folder in self.repo.registration_folders() {
+            if lock_reason(&folder).as_deref() == Some(mark) || registered_path(&folder).as_ref() == Some(&path) {
+                self.repo.remove_registration(&folder)?;
             }
         }
         Ok(())
@@ -174,7 +211,9 @@ impl Worktree<'_> {
 
     /// Where its registration says that HEAD is, when its folder is gone.
     pub fn head_without_folder(&self) -> Result<Option<Oid>> {
-        let Some((folder, _)) = self.repo.registrations().find(|(_, path)| path.as_ref() == Some(&self.path)) else {
+        let Some(folder) =
+            self.repo.registration_folders().find(|folder| registered_path(folder).as_ref() == Some(&self.path))
+        else {
             return Ok(None);
         };
         self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()))

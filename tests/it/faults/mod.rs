@@ -2,6 +2,8 @@
 
 mod disks;
 mod fuzz;
+#[cfg(all(feature = "servers", target_os = "linux"))]
+mod gits;
 #[cfg(target_os = "linux")]
 mod kills;
 mod limits;

@@ -40,6 +40,34 @@ fn reftable() {
 }
 
 #[test]
+fn a_git_folder_that_is_elsewhere() {
+    let world = World::new();
+    world.shell().sh("mkdir store").exits(0);
+    let linked = world.init("linked", "");
+    linked.sh("mv .git ../moved; ln -s ../moved .git").exits(0);
+    let separate = [("one", "apart"), ("two", "store/.git")];
+    let separate = separate.map(|(name, to)| world.init(name, &format!("--separate-git-dir {to}")));
+    for repo in separate.into_iter().chain([linked]).map(|repo| repo.seed(CHECKED)) {
+        approved(&repo, "fix").ok("run");
+        assert!(repo.has("src/fix.txt"));
+        assert_eq!(repo.git("status --porcelain"), "");
+    }
+}
+
+#[test]
+fn nothing_lands_while_the_bases_checkout_cannot_be_found() {
+    let world = World::new();
+    let repo = world.init("repo", "--separate-git-dir apart").seed(CHECKED);
+    let work = approved(&repo, "fix");
+    world.shell().sh("mv repo renamed").exits(0);
+    work.refused("run fix", "in-the-way").says("run the command in the main worktree");
+
+    let renamed = world.shell().cd("renamed");
+    renamed.ok("run fix");
+    assert!(renamed.has("src/fix.txt"));
+}
+
+#[test]
 fn a_path_with_spaces_and_quotes() {
     let world = World::new();
     assert_life_cycle(&world.init("my café's \"repo\"", "").seed(CHECKED));

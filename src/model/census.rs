@@ -127,6 +127,13 @@ mod tests {
     }
 
     #[test]
+    fn a_declared_encoding_and_htmls_entities_are_read() {
+        let xml =
+            b"<?xml version='1.0' encoding='ISO-8859-1'?><testsuite><testcase name='caf\xe9&nbsp;ok'/></testsuite>";
+        assert_eq!(Vec::from_iter(Census::parse(xml).unwrap().ran.into_keys()), ["café\u{a0}ok"]);
+    }
+
+    #[test]
     fn gone_skipped_and_duplicate_tests_are_missed() {
         let census = |cases: &str| {
             let xml =

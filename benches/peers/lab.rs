@@ -49,7 +49,7 @@ impl Lab {
     }
 }
 
-pub const IDENTITY: &str = "git config user.name Bench; git config user.email bench@example.com";
+const IDENTITY: &str = "git config user.name Bench; git config user.email bench@example.com";
 
 /// A number that no other command has had. Scripts see it as `$N`.
 pub fn fresh() -> usize {

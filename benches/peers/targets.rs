@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use crate::lab::{IDENTITY, Lab, Repo, UNREVIEWED, median, medians};
+use crate::lab::{Lab, Repo, UNREVIEWED, median, medians};
 
 pub const EDIT: &str = "echo $N >src/new-$N.txt; git add .; git commit -qm Change";
 const QUEUE: &str = "git progression admit q$N -m Queued --queue";

@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use super::removal::{self, Sweep};
 use super::{Attempt, Scene, environment, ports, running_job, worktree};
 use crate::git::{Dirt, Update, Worktree};
-use crate::model::{AtPath, Fault, Oid, Outcome, Result};
+use crate::model::{AtPath, Code, Fault, Oid, Outcome, Result};
 use crate::process::{disk, fault};
 
 pub(super) fn perform(scene: &Scene<'_>, head: Oid) -> Attempt<Outcome> {
     let (store, task) = (scene.store, scene.task);
     let mut kept = Vec::new();
     if task.is_owned_by(&scene.judge.seat.clone) {
-        // Another clone may have landed it.
-        if task.record.landed.is_some() && store.remote()?.is_some() {
-            super::land::follow(scene);
+        // Another clone may have landed it. A git that died following has left a lock, and half of its files.
+        if task.record.landed.is_some()
+            && store.remote()?.is_some()
+            && let Some(error) = super::land::follow(scene).filter(|error| error.code == Code::RefLocked)
+        {
+            return Err(error.into());
         }
         remove_worktree(scene, head)?;
         fault::point("worktree-removed");

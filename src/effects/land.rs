@@ -3,7 +3,7 @@
 use super::base::{self, Mover};
 use super::{Attempt, Halt, ReadBack, Scene};
 use crate::git::Update;
-use crate::model::{Code, Intent, Land, Oid, Outcome, Proposal, Result, Step, Task, text};
+use crate::model::{Code, Error, Intent, Land, Oid, Outcome, Proposal, Result, Step, Task, text};
 use crate::rules::{Facts, Judge, Landing, Merged};
 use crate::store::{Alongside, Scope, Store};
 
@@ -94,13 +94,14 @@ fn arrived(scene: &Scene<'_>, proposal: &Proposal, tip: Oid) -> Result<bool> {
     Ok(landed)
 }
 
-/// The landing stands whether or not the local base can follow it.
-pub fn follow(scene: &Scene<'_>) {
+/// Brings the local base up to the remote's, or says why not. The landing stands either way.
+pub fn follow(scene: &Scene<'_>) -> Option<Error> {
     let base = &scene.task.contract.base;
-    match base::follow(scene.store, base) {
+    let followed = base::follow(scene.store, base).map_err(Halt::into_error);
+    match &followed {
         Ok(true) => {}
         Ok(false) => (scene.say)(&format!("your {base} stays behind: it has commits of its own")),
-        Err(Halt::Fault(cause)) => (scene.say)(&format!("your {base} stays behind: {}", cause.message())),
-        Err(Halt::Error(error)) => (scene.say)(&format!("your {base} stays behind: {}", error.message)),
+        Err(error) => (scene.say)(&format!("your {base} stays behind: {}", error.message)),
     }
+    followed.err()
 }

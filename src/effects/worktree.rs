@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::shell::Site;
 use super::{ReadBack, Scene, ports, removal};
-use crate::git::{Update, Worktree};
+use crate::git::{MAKING, Update, Worktree};
 use crate::model::{AtPath, Branch, Code, Digest, Oid, Outcome, Owner, Result, Task, TaskId};
 use crate::process::{disk, fault};
 use crate::store::Store;
@@ -46,7 +46,7 @@ fn clashing_branch(store: &Store, branch: &Branch) -> Result<Option<String>> {
 
 /// The reason with which a worktree is locked while it is half made.
 pub(super) fn mark(task: &Task) -> String {
-    format!("git progression is making this worktree ({}-{})", task.record.admission.uid, task.record.generation)
+    format!("{MAKING} this worktree ({}-{})", task.record.admission.uid, task.record.generation)
 }
 
 pub(super) fn locate<'a>(scene: &Scene<'a>) -> Result<(Worktree<'a>, &'a Owner)> {

@@ -153,7 +153,8 @@ impl Drive<'_> {
                 Ok(())
             })?;
             (ended, first) = (None, None);
-            if stored.head != head && stored.task.intent.is_none() {
+            // A gate that was the goal is the command's own result.
+            if stored.head != head && stored.task.intent.is_none() && self.goal != Goal::Gate {
                 self.executor.observer.progress(self.id, &stored.task.record.event.summary());
             }
             self.planner.leave_train_unless_ready(&stored.task)?;

@@ -55,7 +55,7 @@ impl Facts for Objects {
 
     fn policy_id(&self, commit: Oid) -> Result<Option<Oid>> {
         self.policy_ids.get(commit, || match self.repo.entry(self.commit(commit)?.tree, POLICY_FILE)? {
-            Some(entry) if entry.mode & 0o170000 != 0o100000 => {
+            Some(entry) if !File::is_plain(entry.mode) => {
                 Err(Code::BadPolicy.error(format!("{POLICY_FILE} is not a plain file")))
             }
             entry => Ok(entry.map(|entry| entry.id)),

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::command::fields;
 use super::worktree::path_of;
-use super::{Change, Identity, Repo, Worktree};
-use crate::model::{AtPath, Branch, Code, Oid, Result};
+use super::{Change, Identity, Worktree};
+use crate::model::{AtPath, Code, Oid, Result};
 use crate::process::disk;
 
 const COMMIT_SETTINGS: [&str; 4] =
@@ -15,18 +15,6 @@ const COMMIT_SETTINGS: [&str; 4] =
 fn listed(prefix: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
     let entry = |path: &Path| [prefix.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\0"].concat();
     paths.into_iter().flat_map(|path| entry(path.as_ref())).collect()
-}
-
-impl Repo {
-    /// A branch that has this one's name as a folder. Git cannot have both.
-    pub fn branch_below(&self, branch: &Branch) -> Result<Option<String>> {
-        let folder = format!("{}/", branch.full());
-        if self.loose_refs_under(&folder) == 0 {
-            return Ok(self.refs_under(&folder)?.into_keys().next().map(|rest| format!("{branch}/{rest}")));
-        }
-        let first = self.git(["for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", &folder]).line()?;
-        Ok(Some(first).filter(|name| !name.is_empty()))
-    }
 }
 
 impl Worktree<'_> {

@@ -269,9 +269,12 @@ impl Repo {
 fn listing<'a>(tree: &'a gix::Object<'_>) -> Result<Vec<tree::EntryRef<'a>>> {
     let mut entries = TreeRefIter::from_bytes(&tree.data, tree.id.kind()).entries().map_err(failed)?;
     // Git sorts a folder as if its name ended in a slash, and a pusher sorts as they like.
-    entries.sort_by_key(|entry| entry.filename);
+    let ascends = |entries: &[tree::EntryRef<'_>]| entries.is_sorted_by(|a, b| a.filename < b.filename);
+    let repeated = !ascends(&entries) && {
+        entries.sort_by_key(|entry| entry.filename);
+        !ascends(&entries)
+    };
     // Either trick would let a tree show us one thing and a checkout another.
-    let repeated = entries.windows(2).any(|pair| pair[0].filename == pair[1].filename);
     let odd = |name: &[u8]| matches!(name, b"" | b"." | b"..") || name.contains(&b'/');
     if repeated || entries.iter().any(|entry| odd(entry.filename)) {
         return Err(Code::Git.error(format!("tree {} has a repeated or invalid name", tree.id)));

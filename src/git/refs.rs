@@ -88,6 +88,16 @@ impl Repo {
         Ok(all)
     }
 
+    /// A branch that has this one's name as a folder. Git cannot have both.
+    pub fn branch_below(&self, branch: &Branch) -> Result<Option<String>> {
+        let folder = format!("{}/", branch.full());
+        if self.loose_refs_under(&folder) == 0 {
+            return Ok(self.refs_under(&folder)?.into_keys().next().map(|rest| format!("{branch}/{rest}")));
+        }
+        let first = self.git(["for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", &folder]).line()?;
+        Ok(Some(first).filter(|name| !name.is_empty()))
+    }
+
     /// How many refs directly under `prefix` have a file of their own.
     pub fn loose_refs_under(&self, prefix: &str) -> usize {
         std::fs::read_dir(self.common_dir.join(prefix)).map_or(0, Iterator::count)

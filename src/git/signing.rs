@@ -4,7 +4,13 @@ use super::{Identity, Repo};
 use crate::model::{Oid, Result};
 
 impl Repo {
-    pub fn write_signed_commit(&self, tree: Oid, parents: &[Oid], author: Option<&Identity>, message: &str) -> Result<Oid> {
+    pub fn write_signed_commit(
+        &self,
+        tree: Oid,
+        parents: &[Oid],
+        author: Option<&Identity>,
+        message: &str,
+    ) -> Result<Oid> {
         let committer = &self.identity()?;
         let author = author.unwrap_or(committer);
         self.git(["-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", &tree.to_string()])

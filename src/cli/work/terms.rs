@@ -11,6 +11,7 @@ use crate::model::{
     AtPath, Branch, Code, Contract, Error, Glob, Mode, Name, Oid, Policy, RepoPath, Result, Review, TaskId, Usd, parse,
     text, workflow,
 };
+use crate::rules::protection::File;
 use crate::rules::{Facts, policy_for};
 use crate::store::Store;
 
@@ -183,9 +184,7 @@ fn policy_of(store: &Store, contract: &Contract) -> Result<Arc<Policy>> {
 /// Reads sources from a commit of the base.
 pub fn sources_at(store: &Store, commit: Oid) -> impl Fn(&RepoPath) -> Result<Option<Vec<u8>>> {
     move |path| match store.facts.file(store.facts.commit(commit)?.tree, path.as_str())? {
-        Some(file) if file.mode & 0o170000 == 0o100000 => {
-            file.bytes.map(Some).ok_or_else(|| parse::too_large(path.as_str()))
-        }
+        Some(file) if File::is_plain(file.mode) => file.bytes.map(Some).ok_or_else(|| parse::too_large(path.as_str())),
         _ => Ok(None),
     }
 }

@@ -10,6 +10,8 @@ mod shell;
 mod tests;
 mod trace;
 
+use std::sync::OnceLock;
+
 use serde_json::Value;
 
 use self::trace::{Place, Trace};
@@ -38,6 +40,11 @@ pub struct File {
 }
 
 impl File {
+    /// Whether the mode is that of neither a link, a folder nor a submodule.
+    pub fn is_plain(mode: u32) -> bool {
+        mode & 0o170000 == 0o100000
+    }
+
     fn is_link(&self) -> bool {
         self.mode == 0o120000
     }
@@ -84,6 +91,14 @@ const STEERING: &[&str] = &[
     "opencode.jsonc",
 ];
 
+fn is_steering(path: &str) -> bool {
+    // Some file systems ignore case.
+    let fold = |path: &str| format!("/{}/", path.to_lowercase());
+    static NAMES: OnceLock<Vec<String>> = OnceLock::new();
+    let path = fold(path);
+    NAMES.get_or_init(|| STEERING.iter().copied().map(fold).collect()).iter().any(|name| path.contains(name))
+}
+
 /// The protected content among `changed`, each with the digest of what it would become.
 pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected> {
     let mut protected = Protected::new();
@@ -91,13 +106,10 @@ pub fn touched(exam: &Exam, changed: &[String], read: Read) -> Result<Protected>
         return Ok(protected);
     }
     let traces = [of_checks(exam, changed, read)?, of_the_rest(exam, changed, read)?];
-    let steering: Vec<_> = STEERING.iter().map(|name| format!("/{}/", name.to_lowercase())).collect();
     for path in changed {
-        // Some file systems ignore case.
-        let folded = format!("/{}/", path.to_lowercase());
         let declared = path.eq_ignore_ascii_case(POLICY_FILE)
             || Glob::any(&exam.policy.protect, path)
-            || steering.iter().any(|name| folded.contains(name))
+            || is_steering(path)
             || traces.iter().any(|trace| Glob::any(&trace.documents, path));
         if declared || traces.iter().any(|trace| trace.protects(path)) {
             protected.insert(path.clone(), digest(read(Side::After, path)?.as_ref()));
@@ -156,8 +168,12 @@ fn of_checks<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Resu
 fn of_the_rest<'a>(exam: &Exam<'a>, changed: &'a [String], read: Read<'a>) -> Result<Trace<'a>> {
     let Exam { policy, contract } = exam;
     let mut trace = Trace::new(&[], changed, read);
-    for path in contract.sources.iter().map(|source| source.path.as_str()).chain(STEERING.iter().copied()) {
-        trace.document(path)?;
+    contract.sources.iter().try_for_each(|source| trace.document(source.path.as_str()))?;
+    for name in STEERING {
+        // Its name protects it. Only a link, or a folder on the way, can lead elsewhere.
+        if name.contains('/') || read(Side::Before, name)?.is_some_and(|file| file.is_link()) {
+            trace.document(name)?;
+        }
     }
     let environment = [&policy.environment.prepare, &policy.environment.reset, &policy.environment.teardown];
     let workers = policy.workers.values().map(|worker| &worker.run);

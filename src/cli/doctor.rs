@@ -222,7 +222,8 @@ fn leftovers(store: &Store) -> Findings {
 
     let mut folders: BTreeSet<_> = children(&store.worktrees_dir()).into_iter().collect();
     let here = store.known_clone_id();
-    for summary in listing.tasks.iter().filter(|task| !task.phase.has_ended() && here.is_some() && task.clone == here) {
+    let begun = listing.tasks.iter().filter(|task| task.owner.is_some() && !task.phase.has_ended());
+    for summary in begun.filter(|task| task.clone == here) {
         let task = store.at(summary.head)?.task;
         store.worktree_path(&task).map(|path| folders.remove(&path));
         if let Some(intent) = task.intent.as_ref().filter(|_| !Observed::of(store, &task, None).running) {

@@ -107,8 +107,12 @@ impl Repo {
         self.git(["pack-refs", "--all"]).run().map(drop)
     }
 
-    /// Runs git's own housekeeping if it is due, and waits for it.
+    /// Packs the loose objects, runs git's own housekeeping if it is due, and waits for both.
     pub fn pack_objects(&self) -> Result<()> {
+        // This keeps the packs few, and leaves the large ones alone. Git cannot do it in a partial clone.
+        if !self.partial && !self.config_is_off("gc.auto") {
+            self.git(["repack", "-d", "-l", "--quiet", "--geometric=2", "--no-write-bitmap-index"]).run()?;
+        }
         self.git(["-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).run().map(drop)
     }
 

@@ -12,12 +12,15 @@ const RACES: [&str; 5] =
 
 impl Repo {
     /// Fetches by force, and prunes what these refspecs cover. The caller decides what to believe.
-    pub fn fetch(&self, remote: &str, refspecs: &[String]) -> Result<()> {
+    ///
+    /// Git reads the commit of every ref to see that what it fetched is whole. It leaves out those in `unrelated`.
+    pub fn fetch(&self, remote: &str, refspecs: &[String], unrelated: &[&str]) -> Result<()> {
         let quiet = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
         let (mut tries, mut first_failure) = (0, None);
         loop {
             let mut git = self
-                .git(["-c", "fetch.pruneTags=false", "-c", "core.filesRefLockTimeout=4000", "fetch"])
+                .git(unrelated.iter().flat_map(|folder| ["-c".to_owned(), format!("fetch.hideRefs={folder}")]))
+                .args(["-c", "fetch.pruneTags=false", "-c", "core.filesRefLockTimeout=4000", "fetch"])
                 .args(quiet)
                 // In a shallow clone, git says of a true ancestor that it is none.
                 .args(self.is_shallow().then_some("--unshallow"))

@@ -1,13 +1,16 @@
 //! Believes fetched task state only as far as it checks.
 
 use super::chain::{self, Lines};
-use super::{ARCHIVE_REF, CONTROL_REF, Remote, Store, archive, task_ref};
+use super::{ARCHIVE_REF, CONTROL_REF, Remote, Store, TASK_REFS, archive, task_ref};
 use crate::git::Update;
 use crate::model::{Code, Error, Oid, REF_PREFIX, Result, Step, Task, TaskId};
 use crate::rules::Facts;
 
 /// Where fetched refs wait until they have been checked.
 pub(super) const FETCHED: &str = "refs/progression-fetched";
+pub(super) const FETCHED_TASKS: &str = "refs/progression-fetched/tasks/";
+/// The folders that have a ref for each task.
+pub(super) const TASK_FOLDERS: &[&str] = &[TASK_REFS, FETCHED_TASKS];
 
 /// A ref on which this clone and the remote disagree. Ours is left as it was.
 #[derive(Debug, Clone)]

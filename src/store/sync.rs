@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::intake::{FETCHED, Intake, Trouble};
+use super::intake::{FETCHED, FETCHED_TASKS, Intake, TASK_FOLDERS, Trouble};
 use super::{ARCHIVE_REF, CONTROL_REF, Remote, Store, TASK_REFS};
 use crate::git::Update;
 use crate::model::{Branch, Oid, Result, TaskId};
@@ -91,17 +91,18 @@ impl Store {
         let tasks = if let Scope::Task(id) = scope { id.as_str() } else { "" };
         let state = [&format!("tasks/{tasks}"), "control", "archive"]
             .map(|name| format!("{}/{name}*:{FETCHED}/{name}*", remote.prefix));
-        self.repo().fetch(&remote.name, &[state.to_vec(), self.branch_refspecs(branches)].concat())?;
+        let unrelated = if let Scope::Task(_) = scope { TASK_FOLDERS } else { &[] };
+        self.repo().fetch(&remote.name, &[state.to_vec(), self.branch_refspecs(branches)].concat(), unrelated)?;
         if self.remote()?.as_ref() != Some(remote) {
             return Ok(None);
         }
 
-        let theirs = self.heads(scope, &format!("{FETCHED}/tasks/"))?;
+        let theirs = self.heads(scope, FETCHED_TASKS)?;
         let ids: BTreeSet<_> = ours.keys().chain(theirs.keys()).filter(|id| ours.get(id) != theirs.get(id)).collect();
         let bases = ids.iter().filter_map(|id| Some(self.facts.task(*theirs.get(id)?).ok()?.contract.base));
         let others = &bases.collect() - branches;
         if !others.is_empty() {
-            self.repo().fetch(&remote.name, &self.branch_refspecs(&others))?;
+            self.repo().fetch(&remote.name, &self.branch_refspecs(&others), TASK_FOLDERS)?;
         }
         let tasks = ids.into_iter().map(|id| (id, ours.get(id).copied(), theirs.get(id).copied()));
         Intake::take(self, remote, control, archive, tasks).map(Some)

@@ -1,6 +1,7 @@
 //! The remote's branches, as this clone last saw them.
 
 use super::Store;
+use super::intake::TASK_FOLDERS;
 use crate::git::Update;
 use crate::model::{Branch, Result};
 use crate::process::Lock;
@@ -21,7 +22,7 @@ impl Store {
 
     pub fn fetch_branches(&self, branches: &[Branch]) -> Result<()> {
         let _one_fetch = self.fetch_lock()?;
-        self.repo().fetch(&self.remote_name(), &self.branch_refspecs(branches))
+        self.repo().fetch(&self.remote_name(), &self.branch_refspecs(branches), TASK_FOLDERS)
     }
 
     /// Fetches the policy that says whether state is shared.

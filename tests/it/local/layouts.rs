@@ -177,3 +177,19 @@ fn called_from_a_hook_a_check_cannot_reach_the_real_repository() {
     assert_eq!(alice.read(".git/config"), config);
     assert!(world.shell().has("other/.git"));
 }
+
+#[test]
+fn upkeep_packs_what_is_loose_unless_git_is_told_not_to() {
+    let world = World::new();
+    let repo = world.project(CHECKED);
+    approved(&repo, "fix");
+    let is_packed = || repo.git("count-objects").starts_with("0 objects");
+    repo.ok("upkeep");
+    assert!(!is_packed());
+
+    repo.git("config gc.auto 6700");
+    repo.ok("upkeep");
+    assert!(is_packed());
+    repo.ok("run fix");
+    assert_finished(&repo, "fix");
+}

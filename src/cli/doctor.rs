@@ -16,8 +16,8 @@ use crate::rules::Facts;
 use crate::store::{Store, TASK_REFS};
 use crate::{effects, enforce, git};
 
-/// The first git with `merge-tree --write-tree`.
-const OLDEST_GIT: (u32, u32) = (2, 38);
+/// The oldest git that the tests are run on.
+const OLDEST_GIT: (u32, u32) = (2, 39);
 
 /// Look for problems in the set-up, and name each cure
 #[derive(clap::Args)]
@@ -231,21 +231,19 @@ fn leftovers(store: &Store) -> Findings {
             findings.push(warning(message, format!("git progression run {}", summary.id)));
         }
     }
+    findings.extend(effects::cleanup::all_salvaged(store).iter().map(|kept| {
+        warning(
+            format!("cleanup kept files in {}", kept.display()),
+            "take what you need, then: git progression gc --salvage",
+        )
+    }));
+    folders.retain(|folder| !folder.ends_with("_gate") && !folder.ends_with("_salvage"));
+    // Other repositories may keep their worktrees in the same folder.
+    folders.retain(|folder| !folder.join(".git").is_dir() && !store.repo().worktree(folder, None).is_foreign());
     for folder in folders {
-        match folder.file_name().and_then(|name| name.to_str()) {
-            Some("_gate") => {}
-            Some("_salvage") => findings.extend(children(&folder).iter().map(|kept| {
-                warning(
-                    format!("cleanup kept files in {}", kept.display()),
-                    "take what you need, then: git progression gc --salvage",
-                )
-            })),
-            _ => {
-                let verb = if folder.join(".git").exists() { "git worktree remove" } else { "rmdir" };
-                let cure = format!("{verb} {}", shlex::try_quote(&folder.to_string_lossy()).unwrap_or_default());
-                findings.push(warning(format!("{} belongs to no open task", folder.display()), cure));
-            }
-        }
+        let verb = if folder.join(".git").exists() { "git worktree remove" } else { "rmdir" };
+        let cure = format!("{verb} {}", shlex::try_quote(&folder.to_string_lossy()).unwrap_or_default());
+        findings.push(warning(format!("{} belongs to no open task", folder.display()), cure));
     }
     Ok(if findings.is_empty() { vec![ok("none")] } else { findings })
 }

@@ -16,6 +16,8 @@ use crate::store::Store;
 
 /// In a user's folder: what its commands changed in tracked files. Written even if empty.
 const PATCH: &str = "changes.patch";
+/// The extension of a checkout that has been set aside.
+const ASIDE: &str = "aside";
 
 /// One checkout, and the sole right to use it.
 pub struct Checkout<'a> {
@@ -43,7 +45,7 @@ impl User {
 impl<'a> Checkout<'a> {
     fn numbered(store: &'a Store, number: &str) -> Result<Option<Self>> {
         let notes = store.repo().state_dir().join("checkouts").join(number);
-        let path = store.worktrees_dir().join("_gate").join(number);
+        let path = path_of(store, number)?;
         Ok(Lock::try_take(notes.join("lock"))?.map(|lock| Self { store, notes, path, lock }))
     }
 
@@ -80,7 +82,7 @@ impl<'a> Checkout<'a> {
     /// Where it is, if it has been set aside. A child that is still alive may write to the old path
     /// or listen on the port, so neither is used again while this folder exists.
     fn aside(&self) -> PathBuf {
-        self.path.with_extension("aside")
+        self.path.with_extension(ASIDE)
     }
 
     fn occupy(&self, scene: &Scene<'_>, commit: Oid) -> Result<()> {
@@ -226,9 +228,20 @@ fn is_single_use(scene: &Scene<'_>) -> bool {
     settings.teardown.is_some() && settings.reset.is_none()
 }
 
+/// It has the clone's id, since other repositories may share the folder and do not see our locks.
+fn path_of(store: &Store, number: &str) -> Result<PathBuf> {
+    Ok(store.worktrees_dir().join("_gate").join(format!("{}-{number}", store.clone_id()?)))
+}
+
 fn numbers(store: &Store) -> impl Iterator<Item = String> {
     let all = std::fs::read_dir(store.repo().state_dir().join("checkouts")).into_iter().flatten().flatten();
     all.filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+/// This clone's checkouts that have been set aside.
+pub fn all_set_aside(store: &Store) -> Result<Vec<PathBuf>> {
+    let asides = numbers(store).map(|number| Ok(path_of(store, &number)?.with_extension(ASIDE)));
+    Ok(asides.collect::<Result<Vec<_>>>()?.into_iter().filter(|path| path.exists()).collect())
 }
 
 /// What the commands of the scene changed in tracked files, after they have ended. `None` if that cannot be told.

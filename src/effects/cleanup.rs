@@ -7,6 +7,7 @@ use super::{Attempt, Scene, environment, ports, running_job, worktree};
 use crate::git::{Dirt, Update, Worktree};
 use crate::model::{AtPath, Code, Fault, Oid, Outcome, Result};
 use crate::process::{disk, fault};
+use crate::store::Store;
 
 pub(super) fn perform(scene: &Scene<'_>, head: Oid) -> Attempt<Outcome> {
     let (store, task) = (scene.store, scene.task);
@@ -38,6 +39,13 @@ pub fn leave(scene: &Scene<'_>, head: Oid) -> Attempt<()> {
     environment::tear_down_worktree(scene)?;
     remove_worktree(scene, head)?;
     Ok(delete_branch(scene, head).map(drop)?)
+}
+
+/// The salvage folders of this repository's tasks. Other repositories may keep theirs beside them.
+pub fn all_salvaged(store: &Store) -> Vec<PathBuf> {
+    let folders = std::fs::read_dir(store.worktrees_dir().join("_salvage")).into_iter().flatten().flatten();
+    let ids = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
+    ids.filter(|id| matches!(store.find(id), Ok(Some(_)))).map(|id| store.salvage_dir(&id)).collect()
 }
 
 fn blocked<T>(facts: impl IntoIterator<Item = impl ToString>) -> Attempt<T> {
@@ -121,7 +129,7 @@ fn inspect(scene: &Scene<'_>, worktree: &Worktree<'_>, head: Oid, begun: bool) -
         );
     }
     let unshared = worktree.with_unshared_commits(repositories, scene.task.record.start)?;
-    losses.extend(unshared.iter().map(|name| format!("the submodule {name} has a commit that is on no remote branch")));
+    losses.extend(unshared.iter().map(|name| format!("the submodule {name} has a commit that is on no remote branch; if only a tag reaches it, push it to a branch or delete the tag")));
     if losses.is_empty() { Ok(dirt) } else { blocked(losses) }
 }
 

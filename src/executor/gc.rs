@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Executor;
-use crate::effects::{self, checkout};
+use crate::effects::{self, checkout, cleanup};
 use crate::model::Result;
 use crate::process::{Lock, disk};
 use crate::store::{Scope, Store};
@@ -65,9 +65,7 @@ impl Executor<'_> {
         }
         disk::remove_all(store.repo().state_dir().join("census"))?;
 
-        let worktrees = store.worktrees_dir();
-        let aside = children(&worktrees.join("_gate")).filter(|path| path.extension().is_some());
-        for path in children(&worktrees.join("_salvage")).chain(aside) {
+        for path in cleanup::all_salvaged(store).into_iter().chain(checkout::all_set_aside(store)?) {
             collected.salvaged += 1;
             if salvaged_too {
                 disk::remove_all(&path)?;

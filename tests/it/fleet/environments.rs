@@ -3,7 +3,8 @@
 use super::*;
 
 /// Notes each command that runs: its role, its folder and its port.
-const NOTE: &str = "echo $PROGRESSION_ROLE ${PWD#*.progression/} $PROGRESSION_PORT >>$WORLD/calls";
+const NOTE: &str =
+    "echo $PROGRESSION_ROLE ${PWD#*.progression/} $PROGRESSION_PORT | sed s/$PROGRESSION_CLONE-// >>$WORLD/calls";
 
 /// A project whose environment has `settings`, and a script for each of `commands`.
 fn project(world: &World, settings: &str, commands: &[(&str, &str)], gate: &str) -> Shell {
@@ -55,7 +56,7 @@ fn with_a_teardown_and_no_reset_a_checkout_is_used_once() {
         calls(&world),
         "implement a, check _gate/0, teardown _gate/0, teardown a, implement b, check _gate/0, teardown _gate/0, teardown b"
     );
-    assert!(!world.shell().has("repo.progression/_gate/0"));
+    assert_eq!(world.shell().sh("ls repo.progression/_gate").stdout(), "");
 }
 
 #[test]
@@ -72,9 +73,9 @@ fn a_checkout_whose_reset_failed_is_set_aside_with_its_path_and_port_until_gc_is
 
     let gates = world.shell().cd("repo.progression/_gate");
     alice.ok("gc");
-    assert_eq!((gates.read("0.aside/clue"), gates.has("1")), ("why\n".to_owned(), false));
+    assert_eq!(gates.sh("ls | cut -d- -f2; cat */clue").stdout(), "0.aside\nwhy\n");
     alice.ok("gc --salvage");
-    assert!(!gates.has("0.aside"));
+    assert_eq!(gates.sh("ls").stdout(), "");
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn a_checkout_whose_check_lost_its_supervisor_is_set_aside() {
     alice.ok(&alice.task("a").raised("environment-failed").resume());
     alice.ok("run a");
     assert_eq!(calls(&world), "implement a, check _gate/0, check _gate/1");
-    assert!(world.shell().has("repo.progression/_gate/0.aside/clue.local"));
+    world.shell().sh("test -e repo.progression/_gate/*-0.aside/clue.local").exits(0);
 }
 
 #[test]

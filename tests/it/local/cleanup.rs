@@ -111,6 +111,7 @@ fn a_submodule_stops_cleanup_only_with_a_commit_of_its_own() {
         let commit = vendor.commit("README", "Mine.\n");
         work.git("submodule -q update");
         assert_lands_and_stops(&alice, "vendor");
+        alice.ok("status fix").says("delete the tag");
         assert_eq!(vendor.rev("mine"), commit);
     }
 }

@@ -193,3 +193,24 @@ fn upkeep_packs_what_is_loose_unless_git_is_told_not_to() {
     repo.ok("run fix");
     assert_finished(&repo, "fix");
 }
+
+#[test]
+fn repositories_that_share_a_worktrees_folder_leave_each_other_alone() {
+    let world = World::new();
+    let gates = || world.shell().sh("ls shared/_gate").stdout().lines().count();
+    let [one, two] = ["one", "two"].map(|name| {
+        let repo = world.init(name, "").seed(CHECKED);
+        repo.git(&format!("config progression.worktrees {}", crate::support::quoted(world.path("shared"))));
+        approved(&repo, name).write("notes.local", "notes\n");
+        repo.ok(&format!("run {name}"));
+        repo
+    });
+    assert_eq!(gates(), 2);
+    world.shell().sh("for gate in shared/_gate/*; do mkdir $gate.aside; done").exits(0);
+    two.admit("open", "");
+
+    one.ok("doctor").says("_salvage/one").never_says("_salvage/two").never_says("shared/open");
+    one.ok("gc --salvage").says("salvage folders removed: 2");
+    assert_eq!(world.shell().sh("ls shared/_salvage").stdout(), "two\n");
+    two.ok("gc").says("salvage folders kept: 2");
+}

@@ -19,8 +19,10 @@ pub struct Dirt {
     /// Every path in the index but the submodules.
     pub tracked: Vec<PathBuf>,
     pub submodules: Vec<PathBuf>,
-    /// Git has been told not to look at these, whether or not they have changed.
-    pub overlooked: Vec<PathBuf>,
+    /// Marked assume-unchanged and not skip-worktree, whether or not they have changed.
+    pub assumed: Vec<PathBuf>,
+    /// Those of `changed` whose edit skip-worktree hides.
+    pub withheld: Vec<PathBuf>,
 }
 
 impl Worktree<'_> {
@@ -58,17 +60,17 @@ impl Worktree<'_> {
                 continue;
             }
             if !["H", "M"].contains(&tag) && self.path.join(&path).symlink_metadata().is_ok() {
-                hidden.push((path.clone(), id.parse()?));
-                dirt.overlooked.push(path.clone());
+                hidden.push((path.clone(), id.parse()?, tag.eq_ignore_ascii_case("S")));
             } else if tag == "h" {
                 // A file that is missing under skip-worktree is only outside a sparse checkout.
                 dirt.deleted.push(path.clone());
-                dirt.overlooked.push(path.clone());
             }
+            dirt.assumed.extend((tag == "h").then(|| path.clone()));
             dirt.tracked.push(path);
         }
-        for (path, id) in hidden {
+        for (path, id, skipped) in hidden {
             if self.hash_of(&path) != Some(id) {
+                dirt.withheld.extend(skipped.then(|| path.clone()));
                 dirt.changed.push(path);
             }
         }

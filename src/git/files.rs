@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::command::fields;
 use super::worktree::path_of;
 use super::{Change, Identity, Worktree};
-use crate::model::{AtPath, Code, Oid, Result};
+use crate::model::{AtPath, Code, Oid, Result, text};
 use crate::process::disk;
 
 const COMMIT_SETTINGS: [&str; 4] =
@@ -30,11 +30,17 @@ impl Worktree<'_> {
                 .error(format!("{nested} is a git repository of its own, so its files cannot be committed"))
                 .next(format!("in the task's worktree, remove {nested}/.git or make it a submodule")));
         }
-        if !dirt.overlooked.is_empty() {
-            // Git heeds only one of these in a call.
-            for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
-                self.git(["update-index", flag, "-z", "--stdin"])?.input(listed("", &dirt.overlooked)).run()?;
-            }
+        // That is how people keep a local setting or a secret in a tracked file.
+        if !dirt.withheld.is_empty() {
+            let names = text::list(dirt.withheld.iter().map(|path| path.display()));
+            return Err(Code::DirtyWorktree
+                .error(format!("an edit under skip-worktree is never committed: {names}"))
+                .next("in the task's worktree, undo the edit, or let it in with git update-index --no-skip-worktree"));
+        }
+        if !dirt.assumed.is_empty() {
+            self.git(["update-index", "--no-assume-unchanged", "-z", "--stdin"])?
+                .input(listed("", &dirt.assumed))
+                .run()?;
         }
         let git = || self.git(COMMIT_SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
         let paths = [listed("", ["."]), listed(":(exclude,literal)", spared)].concat();

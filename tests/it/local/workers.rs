@@ -100,7 +100,8 @@ fn a_worker_that_fails_is_sent_again_only_when_asked() {
 fn all_that_a_worker_leaves_is_committed_whatever_git_is_set_to() {
     for (setup, first) in [
         ("git config core.ignoreStat true", "true"),
-        ("true", "git update-index --skip-worktree src/app.txt"),
+        ("true", "git update-index --assume-unchanged src/app.txt"),
+        ("true", "git update-index --skip-worktree .gitignore"),
         ("git sparse-checkout set src", "true"),
         ("git config core.autocrlf true; git config core.safecrlf true", "true"),
         ("git config commit.cleanup strip", "true"),
@@ -143,4 +144,16 @@ fn a_cache_that_appears_while_a_worker_works_is_not_committed() {
     let alice = world.project(&format!("environment.cache = ['out']\n{workers}"));
     alice.ok("admit fix -m Fix --run");
     assert_eq!(alice.git("diff --name-only main~ main"), "src/fix.txt");
+}
+
+#[test]
+fn an_edit_under_skip_worktree_is_never_committed() {
+    for also in ["true", "git update-index --assume-unchanged README"] {
+        let world = World::new();
+        let prepare = format!("git update-index --skip-worktree README && {also} && echo $TOKEN >README");
+        let alice = world.project(&format!("{}\n[environment]\nprepare = '{prepare}'", world.workers(EDIT, APPROVE)));
+        alice.env("TOKEN", "hunter2").run("admit fix -m Fix --run").exits(3).says("never committed: README");
+        alice.task("fix").raised("worker-failed");
+        alice.try_git("log --all -p").exits(0).never_says("hunter2");
+    }
 }

@@ -1,13 +1,13 @@
 //! `board`: all tasks as one HTML page, with no script and nothing to fetch.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use askama::Template;
 use serde_json::json;
 
 use super::text::count;
 use super::view::{TaskView, Transition, Wait};
-use super::{Exit, Ui, look};
+use super::{Exit, Ui, look, wrong_path};
 use crate::model::text::printable;
 use crate::model::{AtPath, Code, Error, Phase, Result};
 use crate::store::{Listing, Store, Summary};
@@ -21,7 +21,7 @@ const MOST_CARDS: usize = 1000;
 /// exception, and then the newest.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write it
+    /// Where to write it, or `-` for stdout
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: PathBuf,
 }
@@ -88,7 +88,11 @@ impl Args {
             unreadable,
         };
         let page = board.render().map_err(|cause| Code::Io.error(format!("the page could not be made: {cause}")))?;
-        std::fs::write(&self.file, printable(&page).as_bytes()).at(&self.file)?;
+        if self.file == Path::new("-") {
+            ui.answer(&json!({ "page": page, "count": tasks.len() }), &page);
+            return Ok(Exit::Done);
+        }
+        std::fs::write(&self.file, printable(&page).as_bytes()).at(&self.file).map_err(wrong_path)?;
         ui.answer(
             &json!({ "path": self.file.to_string_lossy(), "count": tasks.len() }),
             format!("Wrote {} with {}.", self.file.display(), count(tasks.len(), "task")),

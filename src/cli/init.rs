@@ -9,7 +9,7 @@ use serde_json::json;
 use super::text::Text;
 use super::{Exit, Ui};
 use crate::model::detect::{self, FirstSigner};
-use crate::model::{Agent, AtPath, Code, Name, POLICY_FILE, Policy, Result, text};
+use crate::model::{Agent, AtPath, Code, Name, POLICY_FILE, Policy, Result, Role, text};
 use crate::process::disk;
 use crate::store::Store;
 
@@ -61,7 +61,9 @@ impl Args {
             said.line(format!("  signer: {}", text::list(policy.signers.keys())));
         }
         said.line(Text::next(&next));
-        ui.note("Each task needs a review by someone else. If you work alone, set review = \"none\".");
+        if policy.review.is_none() && policy.worker(&Role::Verify).is_none() {
+            ui.note("Each task needs a review by someone else. If you work alone, set review = \"none\".");
+        }
         ui.answer(&json!({ "path": path.to_string_lossy(), "checks": checks, "next": next }), said);
         Ok(Exit::Done)
     }

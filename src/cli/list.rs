@@ -127,7 +127,11 @@ impl Row<'_> {
             Some(Wait::Acknowledgement) => (NOTICE, "has feedback"),
             Some(Wait::Confirmations) => (NOTICE, "needs confirmation"),
             Some(Wait::Run) => (NOTICE, "needs run"),
-            Some(Wait::Submit) if task.corrections > 0 => (NOTICE, "returned"),
+            Some(Wait::Submit)
+                if task.corrections > 0 || self.view.as_ref().is_some_and(|view| view.correction.is_some()) =>
+            {
+                (NOTICE, "returned")
+            }
             Some(Wait::Submit) => (PLAIN, "in progress"),
             Some(Wait::Running) => (GOOD, "running"),
             Some(Wait::Claim) => (PLAIN, "ready"),

@@ -102,13 +102,13 @@ pub fn main() -> ExitCode {
     let (ui, outcome) = match parse() {
         Ok(Cli { command, flags }) => {
             let ui = Ui::new(&flags);
-            let entered = flags.dir.map_or(Ok(()), |dir| std::env::set_current_dir(&dir).at(dir));
+            let entered = flags.dir.map_or(Ok(()), |dir| std::env::set_current_dir(&dir).at(dir).map_err(wrong_path));
             let outcome = entered.and_then(|()| execute(command, &ui));
             (ui, outcome)
         }
         Err(refusal) => {
             let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
-            (Ui::new(&Flags { json, ..Flags::default() }), Err(usage(&refusal)))
+            (Ui::new(&Flags { json, ..Flags::default() }), Err(usage(&refusal, json)))
         }
     };
     ExitCode::from(match outcome.and_then(|exit| ui.delivered().map(|()| exit)) {
@@ -134,6 +134,7 @@ fn usual_next(code: Code) -> &'static str {
     match code {
         Code::UnknownBranch => "git branch --all",
         Code::UnknownCommit => "git log --oneline",
+        Code::UnknownName => "git progression status ID",
         Code::BadContract => "git progression admit --template",
         Code::BadReport => "git progression schema report",
         Code::Usage | Code::BadId | Code::TooLarge => "git progression -h",
@@ -142,6 +143,11 @@ fn usual_next(code: Code) -> &'static str {
         }
         _ => "git progression list",
     }
+}
+
+/// For a failure at a path that the user typed, where `doctor` would find nothing.
+fn wrong_path(error: Error) -> Error {
+    error.next("check the path, and run the command again")
 }
 
 /// Every command and flag. The help, the man pages and the completions all come from it, once it is built.
@@ -159,11 +165,12 @@ fn parse() -> Result<Cli, clap::Error> {
 }
 
 /// Puts clap's complaint in our shape. For help and the version, prints them and exits.
-fn usage(refusal: &clap::Error) -> Error {
-    if !refusal.use_stderr() || refusal.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+fn usage(refusal: &clap::Error, json: bool) -> Error {
+    let is_bare = refusal.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
+    if !refusal.use_stderr() || (is_bare && !json) {
         refusal.exit();
     }
-    let said = refusal.to_string();
+    let said = if is_bare { "a subcommand is needed".to_owned() } else { refusal.to_string() };
     let mut lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more"));
     let message = lines.next().unwrap_or_default().trim_start_matches("error: ").trim_end_matches(':');
     let commands = definition();

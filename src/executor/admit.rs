@@ -99,9 +99,16 @@ pub fn require_free(store: &Store, id: &TaskId, start: &Start) -> Result<()> {
         (Some(Stored { task, .. }), _) => Err(Code::TaskExists
             .error(format!("{id} has been admitted by {}", task.record.admission.by))
             .next(format!("git progression status {id}"))),
-        (None, Some(obstacle)) => Err(Code::InTheWay
-            .error(format!("{obstacle} exists, and no task made it"))
-            .next(format!("choose another id, or take the work in with --adopt {branch}"))),
+        (None, Some(obstacle)) => {
+            let cure = if pushed || store.repo().read_ref(&branch.full())?.is_some() {
+                format!("take the work in with --adopt {branch}")
+            } else {
+                "move that folder away".to_owned()
+            };
+            Err(Code::InTheWay
+                .error(format!("{obstacle} exists, and no task of this repository made it"))
+                .next(format!("choose another id, or {cure}")))
+        }
         (None, None) => Ok(()),
     }
 }

@@ -216,7 +216,7 @@ impl Cause {
             Self::Fault { fault: Fault::UnknownFeedback, .. } => &[Retry, Approve, Abandon],
             Self::AlreadyInBase => &[Abandon, Reject],
             Self::DependencyAbandoned(_) => &[Abandon, Retry],
-            Self::AlreadyPublished(_) => &[Retry, Approve, Abandon],
+            Self::AlreadyPublished(_) => &[Approve, Retry, Abandon],
             Self::NotPublished(_) => &[Retry, Republish, Abandon],
             Self::NoChange | Self::RedAfterLanding(_) | Self::UnknownEffect(_) | Self::Fault { .. } => {
                 &[Retry, Abandon]

@@ -171,6 +171,9 @@ validated_text! {
 }
 
 impl Digest {
+    /// The fewest digits that stand for one.
+    pub const SHORT: usize = 12;
+
     pub fn of_bytes(bytes: impl AsRef<[u8]>) -> Self {
         Self::from(Sha256::new_with_prefix(bytes))
     }
@@ -180,15 +183,15 @@ impl Digest {
         Self::of_bytes(serde_json::to_vec(value).expect("our types have string keys"))
     }
 
-    /// `current`, if `typed` is at least its first 12 digits. Otherwise a digest that nothing has.
+    /// `current`, if `typed` is at least its short form. Otherwise a digest that nothing has.
     pub fn meant_by(typed: &str, current: Option<Self>) -> Self {
         current
-            .filter(|digest| typed.len() >= 12 && digest.0.starts_with(typed))
+            .filter(|digest| typed.len() >= Self::SHORT && digest.0.starts_with(typed))
             .unwrap_or_else(|| Self("0".repeat(64)))
     }
 
     pub fn short(&self) -> &str {
-        &self.0[..12]
+        &self.0[..Self::SHORT]
     }
 }
 

@@ -7,8 +7,14 @@ function git
     set -l top (command git rev-parse --show-toplevel 2>/dev/null)
     test -f "$top/.git"; or set top
     set -l common (command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null)
+    # The command is the first word that is neither a global flag nor its value.
+    set -l words $argv[2..]
+    while string match -q -- '-*' "$words[1]"
+        string match -qr -- '^(--color|-[qv]*C)$' $words[1]; and set -e words[1]
+        set -e words[1]
+    end
     set -l code
-    if contains -- "$argv[2]" admit claim handoff
+    if contains -- "$words[1]" admit claim handoff
         set -l printed (command git $argv)
         set code $status
         string join \n -- $printed

@@ -4,10 +4,22 @@ function git {
         command git "$@"
         return
     fi
-    local top common printed code=0
+    local top common printed word code=0 skip=1
+    # The command is the first word that is neither a global flag nor its value.
+    for word in "$@"; do
+        if [ -n "$skip" ]; then
+            skip=
+            continue
+        fi
+        case $word in
+        --color | -C | -[qv]*C) skip=1 ;;
+        -*) ;;
+        *) break ;;
+        esac
+    done
     top=$(command git rev-parse --show-toplevel 2>/dev/null) && [ -f "$top/.git" ] || top=
     common=$(command git rev-parse --path-format=absolute --git-common-dir 2>/dev/null) || common=
-    case ${2-} in
+    case $word in
     admit | claim | handoff)
         printed=$(command git "$@") || code=$?
         if [ -n "$printed" ]; then printf '%s\n' "$printed"; fi

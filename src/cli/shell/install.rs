@@ -8,7 +8,7 @@ use clap_mangen::roff::{Roff, roman};
 use serde_json::json;
 
 use super::Shell;
-use crate::cli::{Exit, Text, Ui, definition};
+use crate::cli::{Exit, Text, Ui, definition, wrong_path};
 use crate::model::{AtPath, Result};
 
 /// Install the man pages and completions beside this program
@@ -28,7 +28,7 @@ impl Args {
         let share = std::path::absolute(prefix.join("share")).at(prefix)?;
 
         let pages = share.join("man/man1");
-        std::fs::create_dir_all(&pages).at(&pages)?;
+        std::fs::create_dir_all(&pages).at(&pages).map_err(wrong_path)?;
         let mut root = definition().disable_help_subcommand(true);
         root.build();
         write_pages(&root, &pages).at(&pages)?;
@@ -55,8 +55,9 @@ impl Args {
 }
 
 fn write_pages(command: &clap::Command, folder: &Path) -> io::Result<()> {
-    // Left to itself, the examples would be filled like prose.
-    let man = Man::new(command.clone().after_help(None));
+    // Left to itself, the synopsis would lose the names of values, and the examples would be filled like prose.
+    let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
+    let man = Man::new(command.clone().override_usage(usage).after_help(None));
     let mut page = Vec::new();
     man.render(&mut page)?;
     if let Some(examples) = command.get_after_help() {

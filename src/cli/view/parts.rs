@@ -1,5 +1,7 @@
 //! The parts of a [`super::TaskView`].
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -311,8 +313,25 @@ impl ExceptionView {
 /// What a revision would change, key by key, for the operator who must approve it.
 fn differences(old: &Contract, new: &Contract) -> Vec<String> {
     let (old, new) = (json!(old), json!(new));
-    let changed = new.as_object().into_iter().flatten().filter(|(key, value)| old[key] != **value);
-    changed.map(|(key, value): (_, &Value)| format!("{key}: {} becomes {value}", old[key])).collect()
+    let keys: BTreeSet<_> = [&old, &new].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys()).collect();
+    let changed = keys.into_iter().filter(|key| old[key] != new[key]);
+    changed.map(|key| format!("{key}: {} becomes {}", in_words(&old[key]), in_words(&new[key]))).collect()
+}
+
+/// Text is quoted only where it could be misread.
+fn in_words(value: &Value) -> String {
+    match value {
+        Value::Null => "(not set)".to_owned(),
+        Value::String(word) if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./*".contains(c)) => {
+            word.clone()
+        }
+        Value::Array(items) => format!("[{}]", items.iter().map(in_words).collect::<Vec<_>>().join(", ")),
+        Value::Object(terms) => {
+            let set = terms.iter().filter(|(_, value)| !value.is_null());
+            format!("({})", set.map(|(key, value)| format!("{key} {}", in_words(value))).collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
+    }
 }
 
 /// What this machine shows now. None of it is evidence.

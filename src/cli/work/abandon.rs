@@ -1,4 +1,5 @@
 use super::session::{Session, Trust};
+use super::values::free_text;
 use crate::cli::{Exit, Ui};
 use crate::executor::Options;
 use crate::model::{Result, TaskId};
@@ -9,7 +10,7 @@ pub struct Args {
     #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true, value_parser = free_text)]
     why: Option<String>,
 }
 

@@ -1,4 +1,5 @@
 use super::session::{Session, Trust};
+use super::values::digest;
 use crate::cli::{Exit, Ui};
 use crate::effects::pull;
 use crate::executor::Options;
@@ -10,7 +11,7 @@ pub struct Args {
     #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// The digest of the feedback that you read
-    #[arg(long)]
+    #[arg(long, value_parser = digest)]
     digest: String,
 }
 

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::session::{Session, Trust};
+use crate::cli::ui::error_json;
 use crate::cli::{Exit, Ui, task_id};
 use crate::effects::check::{self, Finished};
 use crate::executor::Options;
@@ -37,7 +38,10 @@ impl Args {
         let mut cells = judge.cells(task);
         if let Some(unknown) = self.only.iter().find(|name| !cells.iter().any(|cell| cell.name == *name)) {
             let known = format!("its checks are: {}", text::list(cells.iter().map(|cell| cell.label())));
-            return Err(Code::UnknownName.error(format!("{id} has no check named {unknown}")).fact(known));
+            return Err(Code::UnknownName
+                .error(format!("{id} has no check named {unknown}"))
+                .fact(known)
+                .next(format!("git progression check {id}")));
         }
         cells.retain(|cell| self.only.is_empty() || self.only.contains(cell.name));
         let finished = session.execute(Options::default(), |executor| {
@@ -51,13 +55,20 @@ impl Args {
         });
         ui.finish(id);
         let finished = finished?;
-        let passed = finished.iter().all(|finished| finished.result.ending == Ending::Passed);
+        let red = finished.iter().map(|finished| &finished.result).filter(|result| result.ending != Ending::Passed);
+        let red: Vec<_> = red.map(|result| &result.check).collect();
+        let passed = red.is_empty();
+        let error = (!passed).then(|| {
+            let error = Code::CheckFailed.error(format!("{id} does not pass: {}", text::list(&red)));
+            ("error", error_json(&error.next(format!("correct it, then: git progression check {id}"))))
+        });
         let of = |Finished { result, job, .. }: &Finished| json!({"name": result.check, "state": result.ending, "exit": result.exit, "log": job.log().to_string_lossy()});
         let checks: Vec<_> = finished.iter().map(of).collect();
         let lines = finished.iter().flat_map(describe);
         let text =
             if finished.is_empty() { format!("{id} has no checks") } else { lines.collect::<Vec<_>>().join("\n") };
-        ui.answer_about(store, &stored, [("passed", json!(passed)), ("checks", json!(checks))], text)?;
+        let more = [("passed", json!(passed)), ("checks", json!(checks))].into_iter().chain(error);
+        ui.answer_about(store, &stored, more, text)?;
         Ok(if passed { Exit::Done } else { Exit::Failed })
     }
 }

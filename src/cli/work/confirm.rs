@@ -1,4 +1,5 @@
 use super::session::{Session, Trust};
+use super::values::free_text;
 use crate::cli::{Exit, Ui};
 use crate::model::{Name, Result, Step, TaskId};
 
@@ -11,7 +12,7 @@ pub struct Args {
     /// The confirmation, as the contract names it
     name: Name,
     /// What shows it
-    #[arg(short = 'm', long = "message", value_name = "EVIDENCE", allow_hyphen_values = true)]
+    #[arg(short = 'm', long = "message", value_name = "EVIDENCE", allow_hyphen_values = true, value_parser = free_text)]
     evidence: String,
 }
 

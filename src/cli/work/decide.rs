@@ -1,4 +1,5 @@
 use super::session::{Session, Trust};
+use super::values::{digest, free_text};
 use crate::cli::{Exit, Ui};
 use crate::model::{Action, Digest, Result, Step, TaskId};
 
@@ -11,10 +12,10 @@ pub struct Args {
     /// approve, reject, extend, retry, republish or abandon, as `status` lists them
     action: Action,
     /// The exception's digest, from `status`
-    #[arg(long)]
+    #[arg(long, value_parser = digest)]
     digest: String,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true, value_parser = free_text)]
     why: String,
 }
 
@@ -24,10 +25,10 @@ pub struct ResumeArgs {
     #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// The exception's digest, from `status`
-    #[arg(long)]
+    #[arg(long, value_parser = digest)]
     digest: String,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true, value_parser = free_text)]
     why: Option<String>,
 }
 

@@ -1,4 +1,5 @@
 use super::session::{Session, Trust};
+use super::values::free_text;
 use crate::cli::{Exit, Ui};
 use crate::model::{ControlStep, Result, Step, TaskId, text};
 use crate::store::Scope;
@@ -15,7 +16,7 @@ pub struct Args {
     #[arg(long)]
     lift: bool,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true, value_parser = free_text)]
     why: Option<String>,
 }
 

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use super::session::{Session, Trust};
+use super::values::free_text;
 use super::{submit, terms};
 use crate::cli::{Exit, Ui};
 use crate::executor::{Goal, Options};
@@ -17,7 +18,7 @@ pub struct Args {
     #[arg(long, group = "verdict")]
     approve: bool,
     /// Return it to its implementer with this finding
-    #[arg(long, group = "verdict", value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, group = "verdict", value_name = "TEXT", allow_hyphen_values = true, value_parser = free_text)]
     block: Option<String>,
     /// Read the verdict from a JSON report, or `-` for stdin
     #[arg(long, group = "verdict", value_name = "FILE")]

@@ -4,7 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::cli::Ui;
+use super::values::free_text;
+use crate::cli::{Ui, wrong_path};
 use crate::git::FOLDER;
 use crate::model::contract_file::{self, ContractFile};
 use crate::model::{
@@ -24,7 +25,8 @@ pub struct Terms {
         long = "objective",
         visible_alias = "message",
         value_name = "OBJECTIVE",
-        allow_hyphen_values = true
+        allow_hyphen_values = true,
+        value_parser = free_text
     )]
     objective: Option<String>,
     /// Read the contract from a TOML or JSON file, or an ACTIVE_TASK.json; flags add to it
@@ -43,7 +45,7 @@ pub struct Terms {
     #[arg(long, value_name = "CMD")]
     counterfactual: Vec<String>,
     /// A criterion for the verifier
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = free_text)]
     accept: Vec<String>,
     /// An external confirmation that acceptance waits for
     #[arg(long, value_name = "NAME")]
@@ -133,10 +135,13 @@ fn name_of(path: &Path) -> String {
 
 /// A file or a pipe, or `-` for stdin. It reads just far enough to know that the limit is passed.
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).at(path)?) };
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).at(path).map_err(wrong_path)?)
+    };
     let mut bytes = Vec::new();
-    source.take(parse::MOST_BYTES as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    source.take(parse::MOST_BYTES as u64 + 1).read_to_end(&mut bytes).at(path).map_err(wrong_path)?;
     if bytes.len() > parse::MOST_BYTES { Err(parse::too_large(&name_of(path))) } else { Ok(bytes) }
 }
 

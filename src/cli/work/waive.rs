@@ -1,4 +1,5 @@
 use super::session::{Session, Trust};
+use super::values::free_text;
 use crate::cli::{Exit, Ui};
 use crate::model::{Name, Result, Step, TaskId, Waived};
 
@@ -15,7 +16,7 @@ pub struct Args {
     #[arg(long, group = "waived")]
     review: bool,
     /// Why, for the record
-    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true)]
+    #[arg(short = 'm', long = "message", value_name = "WHY", allow_hyphen_values = true, value_parser = free_text)]
     why: String,
 }
 

@@ -29,12 +29,15 @@ pub(super) fn connect(store: &Store) -> Result<Box<dyn Forge>> {
 }
 
 fn recorded(task: &Task) -> Result<&PullRequest> {
-    let none = || Code::WrongPhase.error(format!("{} has no pull request", task.id()));
+    let id = task.id();
+    let none =
+        || Code::WrongPhase.error(format!("{id} has no pull request")).next(format!("git progression status {id}"));
     task.record.pull_request.as_ref().ok_or_else(none)
 }
 
 /// The pull request as the forge shows it now. `None` while the forge has yet to see a push.
 pub fn observe(scene: &Scene<'_>) -> Result<Option<Observation>> {
+    recorded(scene.task)?;
     read(scene, &*connect(scene.store)?)
 }
 

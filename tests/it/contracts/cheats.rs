@@ -158,7 +158,7 @@ fn the_scope_and_every_cell_hold() {
 #[test]
 fn a_worker_cannot_decide_for_itself() {
     let tries = "for args in 'waive --check test -m x' 'revise --review none' 'hold --lift' 'hold --all' \
-            'decide approve --digest 00000000 -m x' 'resume --digest 00000000' 'review --approve' submit; do
+            'decide approve --digest 000000000000 -m x' 'resume --digest 000000000000' 'review --approve' submit; do
             git progression $args --json | grep -q inside-worker
         done
         echo tried >src/notes";

@@ -105,10 +105,12 @@ fn a_folder_or_branch_that_is_in_the_way_is_left_alone() {
     let world = World::new();
     let alice = world.project(CHECKED);
     world.shell().write("repo.progression/folder/mine", "mine\n");
-    refused_unchanged(&alice, "admit folder -m Fix", "in-the-way").says("repo.progression/folder");
+    refused_unchanged(&alice, "admit folder -m Fix", "in-the-way")
+        .says("repo.progression/folder")
+        .never_says("--adopt");
     assert_eq!(world.shell().read("repo.progression/folder/mine"), "mine\n");
     alice.git("branch task/branch");
-    refused_unchanged(&alice, "admit branch -m Fix", "in-the-way").says("task/branch");
+    refused_unchanged(&alice, "admit branch -m Fix", "in-the-way").says("--adopt task/branch");
 }
 
 #[test]
@@ -203,5 +205,46 @@ fn control_characters_in_anyones_text_do_not_reach_the_terminal() {
     work.run("submit").exits(1).never_says("\x1b");
     for command in ["status", "list", "log", "brief"] {
         work.ok(command).never_says("\x1b");
+    }
+}
+
+#[test]
+fn a_flag_is_not_taken_for_text_nor_a_short_digest_for_a_stale_one() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    let work = alice.admit("fix", "");
+    let refs = alice.refs();
+    for line in [
+        "admit new -m --queue",
+        "admit new -m New --accept --run",
+        "hold -m --lift",
+        "abandon -m -q",
+        "review --block --run",
+        "waive -m --review",
+        "confirm fix deploy -m -v",
+        "resume --digest 0123456789ab -m -q",
+        "decide approve --digest 0123456789ab -m -q",
+    ] {
+        work.run(line).exits(2).says("looks like a flag");
+    }
+    for command in ["resume", "ack", "decide approve -m Why"] {
+        work.run(&format!("{command} --digest 01234567")).exits(2).says("first 12 hex digits");
+    }
+    assert_eq!(alice.refs(), refs);
+}
+
+#[test]
+fn the_next_step_fits_the_mistake() {
+    let world = World::new();
+    let work = world.project(CHECKED).admit("fix", "");
+    for (line, code, next) in [
+        ("admit --from absent.toml", "io", "check the path"),
+        ("review --report absent.json", "io", "check the path"),
+        ("board absent/board.html", "io", "check the path"),
+        ("-C absent list", "io", "check the path"),
+        ("check --only absent", "unknown-name", "git progression check fix"),
+        ("ack --digest 0123456789ab", "wrong-phase", "git progression status fix"),
+    ] {
+        work.refused(line, code).says(&format!(r#""next":"{next}"#));
     }
 }

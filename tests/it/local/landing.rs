@@ -161,6 +161,7 @@ fn a_conflict_returns_the_task_and_is_no_correction() {
     alice.commit("src/app.txt", "theirs\n");
     work.run("submit").exits(1).says("src/app.txt");
     alice.task("fix").is("implement").has("/corrections", 0);
+    alice.ok("list").says("returned");
 
     work.git("merge -q -X ours main -m 'Merge main'");
     submit_and_approve(&work);

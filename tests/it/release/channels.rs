@@ -108,7 +108,7 @@ fn a_tag_is_pushed_once_and_peels_to_the_landed_commit() {
     let work = alice.admit("next", "--publish tag");
     work.commit("src/next.txt", "next\n");
     work.run("submit --run").exits(3);
-    alice.task("next").raised("already-published");
+    assert!(alice.task("next").raised("already-published").text("/next").contains("decide next approve"));
     assert_eq!(origin.rev("v-done^{}"), head);
 }
 

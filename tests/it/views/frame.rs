@@ -11,7 +11,9 @@ fn wrong_usage_exits_2_in_the_shape_of_every_error() {
     let alice = world.project(CHECKED);
     alice.run("stauts").exits(2).says("[usage]").says("'status'").says("next: git progression -h");
     alice.run("list --frob").exits(2).says("--frob").says("next: git progression list -h");
-    for line in ["list --frob --json", "--json", "status --json", "status 'a b' --json", "log a --follow --json"] {
+    for line in
+        ["list --frob --json", "--json", "--json hook", "status --json", "status 'a b' --json", "log a --follow --json"]
+    {
         assert_eq!(alice.run(line).exits(2).json()["error"]["code"], "usage");
     }
     alice.refused("-C absent list", "io");
@@ -87,4 +89,28 @@ fn control_characters_and_html_stay_text() {
     }
     alice.task("fix").has("/objective", HOSTILE);
     alice.run(&format!("-C '{HOSTILE}' list")).exits(1).says("alert").never_says("\x1b");
+}
+
+#[test]
+fn a_red_check_has_an_error_beside_the_task() {
+    let world = World::new();
+    let work = world.project("[checks]\ngreen = 'true'\nred = 'false'\n").admit("fix", "");
+    assert_eq!(work.refused("check", "check-failed").says("does not pass: red").json()["id"], "fix");
+    assert!(work.ok("check --only green --json").json().get("error").is_none());
+}
+
+#[test]
+fn the_board_goes_to_stdout_for_a_dash() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    alice.ok("board -").says("<html");
+    assert!(!alice.has("-"));
+}
+
+#[test]
+fn a_revision_is_shown_in_words() {
+    let world = World::new();
+    let work = world.project(CHECKED).admit("fix", "");
+    work.ok("revise --review none --allow 'src/**'");
+    work.ok("status").says("review: (not set) becomes none").says("becomes [src/**]");
 }

@@ -67,14 +67,7 @@ fn the_page_of_codes_is_current() {
 
 An error ends one command. An exception stops a task until someone answers it.
 Both have a stable code that scripts can match.
-
-| Exit | Meaning |
-|---|---|
-| 0 | The command did what you asked. After `run`, every task is done. |
-| 1 | It was refused or it failed. |
-| 2 | The command line is wrong. |
-| 3 | `run` went as far as it could, and a task waits for someone. |
-| 130 | A signal stopped it. |
+[The reference](reference.md#conventions) has the exit codes.
 
 ## Errors
 

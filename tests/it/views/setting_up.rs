@@ -103,3 +103,10 @@ fn completion_offers_commands_flags_values_and_open_tasks() {
         assert_eq!(words.join(" "), expected, "after `{typed}`");
     }
 }
+
+#[test]
+fn init_suggests_no_review_only_if_there_is_no_verifier() {
+    let world = World::new();
+    world.init("alone", "").ok("init").says("If you work alone");
+    world.init("agent", "").ok("init --agent claude").never_says("If you work alone");
+}

@@ -17,12 +17,12 @@ fn shell_init_moves_the_shell_in_and_out() {
     ] {
         let world = World::new();
         let alice = world.init("my repo", "").seed(CHECKED);
-        let steps = "git progression admit fix -m Fix --review none >/dev/null; pwd
+        let steps = "git progression -q admit fix -m Fix --review none >/dev/null; pwd
             git progression admit fix -m Again || echo refused
             cd src; echo two >app.txt; git commit -qam 'Fix it'
             git progression submit --run >/dev/null; pwd
             git progression admit next -m Next --queue >/dev/null; pwd
-            git progression claim next >/dev/null; pwd";
+            git progression -C . --color never claim next >/dev/null; pwd";
         let (repo, worktrees) = (alice.dir.display(), world.path("my repo.progression"));
         let expected = format!("{0}/fix\nrefused\n{repo}\n{repo}\n{0}/next\n", worktrees.display());
         assert_eq!(script(&alice, shell, &format!("{load}\n{steps}")).stdout(), expected, "in {shell}");

@@ -53,9 +53,9 @@ impl Executor<'_> {
         let mut draft = store.first_draft(&admission.contract.base)?;
         draft.push(Step::Admitted { contract: Box::new(admission.contract.clone()), uid: process::random() })?;
         match &admission.start {
-            Start::Queue => return Ok(draft),
+            Start::Queue => return queued(store, draft),
             Start::Now if dependencies::unmet_dependency(store, &draft.judge, draft.task())?.is_some() => {
-                return Ok(draft);
+                return queued(store, draft);
             }
             Start::Now => claim::push(store, &mut draft)?,
             Start::Adopt { branch, head } => {
@@ -72,6 +72,15 @@ impl Executor<'_> {
         }
         Ok(draft)
     }
+}
+
+/// An admission keeps no commit, and only the default branch can be relied on to keep its own.
+fn queued<'s>(store: &'s Store, mut draft: Draft<'s>) -> Result<Draft<'s>> {
+    if draft.judge.seat.tip != draft.judge.seat.authority {
+        draft = store.continue_draft(&draft)?;
+        draft.push(Step::Queued)?;
+    }
+    Ok(draft)
 }
 
 /// The tasks whose candidates the adopted head contains.

@@ -152,8 +152,14 @@ impl<'a> Planner<'a> {
                 None => Ok(Some(Stop::Waiting(Waiting::Submit))),
             };
         }
-        // An implementer may run the checks too.
-        if matches!(effect, Effect::Gate { .. } | Effect::Dispatch { .. } | Effect::Publish { .. }) {
+        let needs_trust = match effect {
+            // An implementer may run the checks too.
+            Effect::Gate { .. } | Effect::Dispatch { .. } | Effect::Publish { .. } => true,
+            // These run the policy's commands, but on commits that the task chooses.
+            Effect::Prepare | Effect::Probe { .. } | Effect::Teardown => judge.policy.is_signed(),
+            _ => false,
+        };
+        if needs_trust {
             trust::require(self.store, judge, task, self.executor.observer)?;
         }
         let (clone, generation) = (judge.seat.clone.clone(), task.record.generation);

@@ -39,10 +39,12 @@ pub fn require(store: &Store, judge: &Judge<'_>, task: &Task, user: &dyn Observe
     let contract = &task.contract;
     let checks = contract.checks.values().map(|check| (Digest::of(check), describe(check)));
     // Where there are signers, an unsigned contract may not even brief a worker.
-    let unsigned = judge
-        .policy
-        .is_signed()
-        .then(|| (Digest::of(contract), format!("(workers, for the unsigned objective) {}", contract.objective)));
+    let unsigned = judge.policy.is_signed().then(|| {
+        (
+            Digest::of(contract),
+            format!("(the policy's commands and workers, for an unsigned task) {}", contract.objective),
+        )
+    });
     let (new, commands): (Vec<_>, Vec<_>) =
         checks.chain(unsigned).filter(|(what, _)| !note_of(store, what).exists()).unzip();
     if new.is_empty() || user.accepts(task.id(), &commands) {

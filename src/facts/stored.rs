@@ -59,7 +59,7 @@ pub fn write_control(repo: &Repo, control: &Control) -> Result<Oid> {
 
 /// The commits that a transition keeps from `git gc`, as its extra parents.
 ///
-/// The first transition has none, so that `git log --first-parent` ends there.
+/// The first transition has none, so that `git log --first-parent` ends there. The second keeps them for it.
 pub fn kept_commits(previous: Option<&Task>, task: &Task) -> Vec<Oid> {
     let named = |task: &Task| -> BTreeSet<Oid> {
         let record = &task.record;
@@ -68,13 +68,13 @@ pub fn kept_commits(previous: Option<&Task>, task: &Task) -> Vec<Oid> {
             other => other.landing(),
         });
         let own = [record.work, task.candidate(), proposal.map(|proposal| proposal.commit)];
-        own.into_iter()
-            .flatten()
-            .chain([record.event.policy, record.event.authority])
-            .filter(|_| record.sequence > 0)
-            .collect()
+        own.into_iter().flatten().chain([record.event.policy, record.event.authority]).collect()
     };
-    (&named(task) - &previous.map(named).unwrap_or_default()).into_iter().collect()
+    match previous {
+        None => Vec::new(),
+        Some(first) if first.record.sequence == 0 => named(task).union(&named(first)).copied().collect(),
+        Some(previous) => named(task).difference(&named(previous)).copied().collect(),
+    }
 }
 
 fn read<T: DeserializeOwned>(repo: &Repo, name: &str, entry: Option<Entry>, schema: fn(&T) -> u32) -> Result<T> {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::Repo;
 use crate::model::{Code, Result};
 
@@ -18,6 +20,17 @@ impl Repo {
 
     pub fn config_flag(&self, key: &str) -> bool {
         self.here.config_snapshot().boolean(key).unwrap_or(false)
+    }
+
+    /// The name of the remote, if there is just one.
+    pub fn only_remote(&self) -> Option<String> {
+        self.here
+            .remote_names()
+            .into_iter()
+            .map(|name| name.to_string())
+            .filter(|name| self.config(&format!("remote.{name}.url")).is_some())
+            .exactly_one()
+            .ok()
     }
 
     pub fn config_is_off(&self, key: &str) -> bool {

@@ -33,6 +33,8 @@ pub enum Step {
         contract: Box<Contract>,
         uid: Uid,
     },
+    /// Changes nothing. It follows an admission whose base may be deleted, to keep that base's tip.
+    Queued,
     /// Takes a task that has no owner. `after` shows that its dependencies have landed.
     Claimed {
         branch: Branch,
@@ -120,6 +122,7 @@ impl Step {
     pub fn summary(&self) -> String {
         match self {
             Self::Admitted { contract, .. } => format!("admitted: {}", contract.objective),
+            Self::Queued => "queued".to_owned(),
             Self::Claimed { .. } => "claimed".to_owned(),
             Self::Adopted { branch, head, .. } => format!("adopted {branch} at {}", head.short()),
             Self::HandedOff { .. } => "handed off".to_owned(),

@@ -106,6 +106,7 @@ impl Judge<'_> {
             if previous.actor.signer.is_some()
                 && self.facts.policy_id(before)? != self.facts.policy_id(now)?
                 && !self.facts.contains(now, before)?
+                && !self.begins_sharing(before, now)?
             {
                 let message = format!("the policy at {} is older than the task's, at {}", now.short(), before.short());
                 return Err(Code::StalePolicy.error(message).next("git progression sync"));
@@ -114,12 +115,19 @@ impl Judge<'_> {
         Ok(())
     }
 
+    /// A private task may name a commit of its own clone, which a rebase has since replaced.
+    fn begins_sharing(&self, before: Oid, now: Oid) -> Result<bool> {
+        let (before, now) = (self.facts.policy(before)?, self.facts.policy(now)?);
+        Ok(!before.share && now.share && before.signers == now.signers)
+    }
+
     fn step(&self, task: &mut Task, step: &Step) -> Result<()> {
         if task.record.phase.has_ended() {
             return Err(wrong_phase(task, "change"));
         }
         match step {
             Step::Admitted { .. } => Err(Code::TaskExists.error(format!("{} has been admitted before", task.id()))),
+            Step::Queued => require_phase(task, &[Phase::Queued], "be queued"),
             Step::Claimed { branch, after } => self.claim(task, branch, after),
             Step::Adopted { branch, head, inherits } => self.adopt(task, branch, *head, inherits),
             Step::HandedOff { branch, work } => self.hand_off(task, branch, *work),

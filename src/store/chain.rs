@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexSet;
+
 use crate::facts::{Objects, signer_of_commit, stored};
 use crate::git::Commit;
 use crate::model::{Code, Control, ControlStep, Error, Event, Oid, Person, Result, Task, TaskId};
@@ -104,8 +106,8 @@ pub fn replay_control(
 /// The first-parent lines of branches, walked only as far as questions about them need.
 #[derive(Default)]
 pub struct Lines {
-    /// For each tip, the commits seen so far and the next one.
-    walks: HashMap<Oid, (HashSet<Oid>, Option<Oid>)>,
+    /// For each tip, the commits seen so far, newest first, and the next one.
+    walks: HashMap<Oid, (IndexSet<Oid>, Option<Oid>)>,
     /// For a tip and a commit off its line, the answer of [`Self::parting`].
     partings: HashMap<(Oid, Oid), Option<Oid>>,
 }
@@ -113,7 +115,7 @@ pub struct Lines {
 impl Lines {
     /// Whether `commit` has been the tip of the branch that is now at `tip`.
     pub fn has(&mut self, facts: &Objects, tip: Oid, commit: Oid) -> Result<bool> {
-        let (seen, next) = self.walks.entry(tip).or_insert_with(|| (HashSet::new(), Some(tip)));
+        let (seen, next) = self.walks.entry(tip).or_insert_with(|| (IndexSet::new(), Some(tip)));
         while let Some(id) = next.filter(|_| !seen.contains(&commit)) {
             seen.insert(id);
             *next = facts.repo.commit(id)?.parents.first().copied();
@@ -136,6 +138,19 @@ impl Lines {
         }
         self.partings.extend(off_line.into_iter().map(|id| ((tip, id), next)));
         Ok(next)
+    }
+
+    /// The newest commit on the line of `tip` that `commit` contains.
+    fn newest_within(&mut self, facts: &Objects, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
+        let (mut ahead, mut seen, mut reached) = (vec![commit], HashSet::new(), Vec::new());
+        while let Some(id) = ahead.pop() {
+            if self.has(facts, tip, id)? {
+                reached.push(id);
+            } else if seen.insert(id) {
+                ahead.extend(facts.commit(id)?.parents);
+            }
+        }
+        Ok(reached.into_iter().min_by_key(|id| self.walks[&tip].0.get_index_of(id)))
     }
 
     /// With signers, refuses an event whose policies never ruled. With no `tip`, the base is taken on trust.
@@ -193,8 +208,9 @@ impl Lines {
         }
         // The branch may have been rewritten since. This goes by all parents, or a merge could pass
         // off an old policy as newer than a task's.
-        let fork = facts.repo.fork_point(tip, named)?;
-        if policy == facts.policy_id(fork)? && self.has(facts, tip, fork)? {
+        if let Some(fork) = self.newest_within(facts, tip, named)?
+            && policy == facts.policy_id(fork)?
+        {
             return Ok(());
         }
         Err(Code::StalePolicy.error(format!(

@@ -1,7 +1,5 @@
 //! Which branch rules, whether state is shared, and where a base's tip is.
 
-use std::collections::BTreeSet;
-
 use super::Store;
 use crate::git::Update;
 use crate::model::{Branch, Code, Error, Oid, POLICY_FILE, REF_PREFIX, Result};
@@ -32,15 +30,12 @@ impl Store {
         self.remote_name.get_or_init(|| choose().unwrap_or_else(|| "origin".to_owned())).clone()
     }
 
-    /// With no `origin`, the only remote that the clone's usual branches follow.
+    /// The only remote, if it has another name and one of the usual branches follows it.
     fn remote_in_place_of_origin(&self) -> Option<String> {
-        if self.url_of("origin").is_some() {
-            return None;
-        }
-        let followed =
+        let only = self.repo().only_remote().filter(|name| name != "origin")?;
+        let mut followed =
             self.usual_branches().filter_map(|branch| self.repo().config(&format!("branch.{branch}.remote")));
-        let mut names: BTreeSet<_> = followed.filter(|name| self.url_of(name).is_some()).collect();
-        names.pop_first().filter(|_| names.is_empty())
+        followed.find(|name| *name == only)
     }
 
     pub fn remote_url(&self) -> Option<String> {

@@ -48,6 +48,11 @@ impl Store {
     fn cut_off(&self) -> Error {
         let name = self.remote_name();
         let error = Code::NotShared.error("tasks are shared, and this clone cannot find the remote that holds them");
+        let stamps = self.repo().state_dir().join("fetched*");
+        let error = error.facts(
+            self.has_shared()
+                .then(|| format!("to work alone from now on, commit `share = false` and delete {}", stamps.display())),
+        );
         match self.remote_url() {
             Some(_) => error
                 .fact(format!("{name} has no default branch whose policy says `share = true`"))

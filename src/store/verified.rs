@@ -10,9 +10,11 @@ impl Store {
     /// Replays the transitions after `known`, and with signers checks that their policies were real.
     pub fn verify(&self, id: &TaskId, known: Option<Oid>, head: Oid, lines: &mut Lines) -> Result<Task> {
         let (default, authority) = (self.default_branch()?, self.authority()?);
-        // Another base may be rewritten or deleted once its tasks have ended, and nothing is built on those.
-        let has_ended = || self.facts.task(head).is_ok_and(|task| task.record.phase.has_ended());
-        let tip_of = |base: &Branch| self.tip(base).ok().filter(|_| base == default || !has_ended());
+        // Another base may be rewritten or deleted. What it was matters only while a landing on it is being
+        // accepted: until then its present tip judges, and after that nothing is built on the task.
+        let accepts =
+            || self.facts.task(head).is_ok_and(|task| task.record.landed.is_some() && !task.record.phase.has_ended());
+        let tip_of = |base: &Branch| self.tip(base).ok().filter(|_| base == default || accepts());
         let mut tip = None;
         replay(&self.facts, id, known, head, |previous, task| {
             let tip = *tip.get_or_insert_with(|| tip_of(&task.contract.base));

@@ -10,6 +10,7 @@ use super::shell::{self, Site};
 use super::{Attempt, ReadBack, Scene};
 use crate::model::{ARTIFACTS, Channel, Fault, Name, Outcome, Publication, Span};
 use crate::process::{Job, JobState, Launch, fault, interrupt};
+use crate::rules::Facts;
 
 /// How late a channel may show a publication, unless git config `progression.publishWait` says otherwise.
 const PUBLISH_WAIT: Span = Span(Duration::from_secs(10));
@@ -26,6 +27,9 @@ fn with_outlet<T>(scene: &Scene<'_>, name: &Name, act: impl FnOnce(&Outlet<'_>) 
     let channel = scene.judge.policy.channels.get(name);
     let channel = channel.ok_or_else(|| Fault::ChannelUnknown.with([format!("the policy has no channel {name}")]))?;
     let landed = scene.task.record.landed.ok_or_else(|| Fault::ChannelUnknown.with(["nothing has landed"]))?;
+    if !scene.store.facts.contains(scene.judge.seat.tip, landed.commit)? {
+        return Err(Fault::ChannelUnknown.with([format!("{} is no longer on the base", landed.commit.short())]).into());
+    }
     let (checkout, site) = Checkout::of(scene, landed.commit, landed.replaced)?;
     let done = act(&Outlet { scene, name, channel, site: &site });
     checkout.release(scene, &site, None)?;

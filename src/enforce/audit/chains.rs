@@ -27,8 +27,8 @@ pub(super) struct Sound {
     pub task: Task,
     /// The last landing that it declared, and the tip of the default branch that judged that.
     pub declared: Option<(Proposal, Oid)>,
-    /// If its base no longer exists, the tips of that base which judged it. Nothing has checked them.
-    pub former_tips: Option<BTreeSet<Oid>>,
+    /// Its base was the default branch at every event, whatever that is called now.
+    pub on_default: bool,
 }
 
 pub(super) struct Replayed<T> {
@@ -162,7 +162,7 @@ impl Reader<'_> {
     fn task(&mut self, id: &TaskId, head: Oid) -> Result<(Sound, bool)> {
         let Chains { facts, authority, tip, guarded, .. } = self.chains;
         let (lines, tips) = &mut self.seen;
-        let (mut signed, mut declared, mut former_tips) = (true, None, None);
+        let (mut signed, mut declared, mut on_default) = (true, None, true);
         let task = chain::replay(facts, id, None, head, |previous, task| {
             let (event, base) = (&task.record.event, &task.contract.base);
             if event.repository.as_ref().is_some_and(|named| !self.ids.contains(named)) {
@@ -171,12 +171,10 @@ impl Reader<'_> {
             signed &= event.actor.signer.is_some();
             declared = landing_in(event).map(|proposal| (proposal, event.authority)).or(declared);
             let tip = *tips.entry(base.clone()).or_insert_with(|| tip(&facts.repo, base));
-            if tip.is_none() {
-                former_tips.get_or_insert_with(BTreeSet::new).insert(event.policy);
-            }
+            on_default &= event.policy == event.authority;
             lines.require_policies(facts, previous, event, tip.filter(|_| guarded.contains(base)), authority)
         })?;
-        Ok((Sound { task, declared, former_tips }, signed))
+        Ok((Sound { task, declared, on_default }, signed))
     }
 }
 

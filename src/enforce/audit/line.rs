@@ -87,9 +87,13 @@ impl Line {
         (saw_it && (note.by.signer.is_some() || !signed)).then(|| format!("{}: {}", note.by, note.text))
     }
 
+    fn is_base_of(&self, sound: &Sound) -> bool {
+        sound.task.contract.base == self.branch || (self.is_default && sound.on_default)
+    }
+
     /// The task's landing, if the base has lost it.
     pub fn missing(&self, facts: &Objects, sound: &Sound) -> Result<Option<Missing>> {
-        let (task, ours) = (&sound.task, sound.task.contract.base == self.branch);
+        let (task, ours) = (&sound.task, self.is_base_of(sound));
         let Some(landed) = task.record.landed.filter(|landed| ours && self.place(landed.commit).is_none()) else {
             return Ok(None);
         };
@@ -131,9 +135,7 @@ impl Line {
     }
 
     pub fn claim(&self, facts: &Objects, sound: &Sound) -> Result<Option<Claim>> {
-        // A base that is gone was this one under another name, if all that judged the task is on this line.
-        let renamed = sound.former_tips.as_ref().is_some_and(|tips| tips.iter().all(|&tip| self.place(tip).is_some()));
-        if sound.task.contract.base != self.branch && !renamed {
+        if !self.is_base_of(sound) {
             return Ok(None);
         }
         let settled = self.as_if_settled(facts, &sound.task)?;

@@ -167,6 +167,71 @@ fn landings_stay_verified_when_the_default_branch_is_renamed() {
     for place in [&bob, &team.clone_for("nobody"), &team.server] {
         assert_eq!(classes(&place.ok("audit --json")), ["verified"]);
     }
+
+    // A clone that has not heard of it brings the old name back.
+    team.server.git("branch main trunk");
+    assert_eq!(classes(&team.server.ok("audit --json")), ["verified"]);
+    team.server.git("update-ref refs/heads/trunk trunk~");
+    team.server.run("audit").exits(1).says("landed, but no longer on the base: task fix");
+}
+
+#[test]
+fn a_task_that_is_queued_on_a_base_outlasts_that_base() {
+    let team = Team::guarded("");
+    let own = team.change(".progression.toml", &team.policy("corrections = 2"));
+    team.push(&format!("{own}:refs/heads/side")).exits(0);
+    for id in ["rewritten", "deleted"] {
+        team.alice.ok(&format!("admit {id} -m Later --base side --queue"));
+    }
+    team.push("+origin/main:side").exits(0);
+    team.server.git("gc -q --prune=now");
+
+    let carol = team.clone_for("carol");
+    carol.ok("audit");
+    carol.ok("abandon rewritten");
+    team.push(":side").exits(0);
+    carol.ok("abandon deleted");
+    team.server.ok("audit");
+}
+
+#[test]
+fn a_signed_private_task_goes_on_after_its_clone_has_rebased() {
+    let team = Team::before_sharing("");
+    team.push_directly(".progression.toml", &format!("{CHECKS}{}", team.signers));
+    let bob = team.clone_for("bob");
+    team.alice.commit("README", "Not pushed yet.\n");
+    submitted(&team.alice, "fix", "");
+    bob.commit(".progression.toml", &team.policy(""));
+    bob.git("push -q");
+    team.server.ok("hook install");
+
+    team.alice.git("pull -q --rebase");
+    team.alice.ok("sync");
+    finish(&team.alice, &bob, "fix");
+    bob.ok("audit");
+}
+
+#[test]
+fn a_landing_that_a_stranger_made_up_runs_and_publishes_nothing() {
+    let channel = "channels.registry = { publish = 'touch $WORLD/published', confirm = 'touch $WORLD/asked; false' }";
+    let team = Team::guarded(channel);
+    let (bob, mallory) = (team.clone_for("bob"), team.clone_for("mallory"));
+    bob.ok("admit own -m Own --queue");
+    mallory.git("remote remove origin");
+    mallory.git("reset -q --hard main~");
+    mallory.write(".git/progression/clone", &bob.read(".git/progression/clone"));
+    mallory.commit(".progression.toml", &format!("review = 'none'\n{channel}\n{CHECKS}"));
+    let work = mallory.admit("fake", "--publish registry");
+    mallory.git("config progression.publishWait 1ms");
+    work.commit("src/fake.txt", "Nobody has read this.\n");
+    work.run("submit --run").exits(3);
+    let landed = mallory.git("log --first-parent -1 --format=%H --grep=landed refs/progression/tasks/fake");
+    mallory.git(&format!("push -q ../origin.git {landed}:refs/progression/tasks/fake"));
+    team.world.shell().sh("rm asked published").exits(0);
+
+    bob.refused("run fake", "untrusted-commands");
+    bob.run("run fake --accept-commands").exits(3).says("is no longer on the base");
+    assert!(!team.world.shell().has("asked") && !team.world.shell().has("published"));
 }
 
 #[test]

@@ -31,6 +31,17 @@ fn a_renamed_remote_still_holds_the_lock() {
 }
 
 #[test]
+fn among_several_remotes_the_checked_out_branch_does_not_choose_the_lock() {
+    let world = World::new();
+    let team = held_on_the_remote(&world);
+    let fork = world.clone_of(&team.origin, "fork.git", "--mirror");
+    team.alice.git("remote rename origin upstream");
+    team.alice.git(&format!("remote add -f fork {}", fork.dir.display()));
+    team.alice.git("branch -u fork/main");
+    assert_cannot_write(&team.alice);
+}
+
+#[test]
 fn with_no_remote_or_an_older_fork_in_its_place_nothing_is_written() {
     let world = World::new();
     let team = Team::new(&world, "review = 'none'\n");

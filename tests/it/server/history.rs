@@ -208,7 +208,7 @@ fn a_signed_private_task_goes_on_after_its_clone_has_rebased() {
     team.alice.git("pull -q --rebase");
     team.alice.ok("sync");
     finish(&team.alice, &bob, "fix");
-    bob.ok("audit");
+    bob.ok("audit --since origin/main~");
 }
 
 #[test]

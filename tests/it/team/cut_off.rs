@@ -38,7 +38,7 @@ fn among_several_remotes_the_checked_out_branch_does_not_choose_the_lock() {
     team.alice.git("remote rename origin upstream");
     team.alice.git(&format!("remote add -f fork {}", fork.dir.display()));
     team.alice.git("branch -u fork/main");
-    assert_cannot_write(&team.alice);
+    team.alice.refused("run fix", "not-shared").says("git config progression.remote");
 }
 
 #[test]

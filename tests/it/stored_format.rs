@@ -13,7 +13,7 @@ fn schema_1_replays() {
     let bundle = quoted(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/schema-1.bundle"));
     repo.git(&format!("fetch -q --update-head-ok {bundle} refs/*:refs/*"));
     repo.ok("audit")
-        .says("12 tasks and 133 transitions: 0 broken, 0 unsigned")
+        .says("13 tasks and 135 transitions: 0 broken, 0 unsigned")
         .says("4 verified, 1 waived, 1 explained");
     repo.task("plain").is("done").has("/corrections", 2);
     repo.task("disputed").raised("uncertain-verdict");

@@ -117,9 +117,9 @@ impl Repo {
         });
     }
 
-    /// Waits until nothing that we set off is still at work in the background.
+    /// Waits until nothing that we set off is still at work in the background, the file system included.
     pub fn settle(&self) {
-        self.sh("git progression upkeep; sync");
+        self.sh("git progression upkeep; sync; sleep 6");
     }
 
     /// What one run spawns and syncs, by `strace`.

@@ -214,7 +214,7 @@ pub fn audit() {
     repo.settle();
     let report = repo.json("git progression audit --json");
     let transitions = report["transitions"].as_f64().expect("a count");
-    let [millis] = medians(7, [(&repo, "git progression audit")]);
+    let [millis] = medians(21, [(&repo, "git progression audit")]);
     let counts =
         format!("{:.0} a second, {:.0} MB", transitions / millis * 1e3, repo.megabytes("git progression audit"));
     row(

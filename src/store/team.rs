@@ -1,5 +1,7 @@
 //! Which branch rules, whether state is shared, and where a base's tip is.
 
+use itertools::Itertools;
+
 use super::Store;
 use crate::git::Update;
 use crate::model::{Branch, Code, Error, Oid, POLICY_FILE, REF_PREFIX, Result};
@@ -78,7 +80,7 @@ impl Store {
     /// The remote is asked only if a policy says to share. With no remote to say, switching the main
     /// worktree to another branch must not shed the signers.
     fn find_default_branch(&self) -> Result<Branch> {
-        let candidates: Vec<Branch> = self.usual_branches().collect();
+        let candidates: Vec<Branch> = self.usual_branches().unique().collect();
         let policy_at = |name: &str| self.facts.policy(self.repo().read_ref(name).ok()??).ok();
         let shares = |name: &str| policy_at(name).is_some_and(|policy| policy.share);
         if self.remote_url().is_some() {

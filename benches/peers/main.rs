@@ -24,6 +24,8 @@ fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Work | Ours | Yardstick | Ratio | Target | Counts |\n|---|---|---|---|---|---|");
     for (_, group) in GROUPS.iter().filter(|(name, _)| named.is_empty() || named.iter().any(|wanted| wanted == name)) {
+        // The file system is slow for a while after the last group's files have been deleted.
+        std::thread::sleep(std::time::Duration::from_secs(10));
         group();
     }
 }

@@ -56,17 +56,9 @@ impl Sweep<'_> {
 
 /// Unlinks files under `top`, on several threads when there are many.
 pub fn unlink_all(top: &Path, files: &[PathBuf]) -> Result<()> {
-    let unlink = |files: &[PathBuf]| {
-        files
-            .iter()
-            .map(|path| top.join(path))
-            .try_for_each(|file| disk::if_present(std::fs::remove_file(&file)).map(drop).at(&file))
-    };
-    let mut shares = files.chunks(files.len().div_ceil(4).max(1000));
-    let own = shares.next().unwrap_or_default();
-    std::thread::scope(|scope| {
-        let others: Vec<_> = shares.map(|share| scope.spawn(move || unlink(share))).collect();
-        unlink(own).and(others.into_iter().try_for_each(|other| other.join().expect("unlinking does not panic")))
+    disk::side_by_side(files, 1000, |path| {
+        let file = top.join(path);
+        disk::if_present(std::fs::remove_file(&file)).map(drop).at(&file)
     })
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use gix::bstr::{BString, ByteSlice};
 use gix::objs::{CommitRef, CommitRefIter, Kind, TreeRefIter, Write, WriteTo, tree};
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Identity, Repo, failed};
@@ -259,9 +260,11 @@ impl Repo {
 
     /// Makes the objects written so far durable.
     pub fn sync_objects(&self) -> Result<()> {
-        let files: BTreeSet<_> = self.unsynced.take().into_iter().collect();
+        let files: Vec<_> = self.unsynced.take().into_iter().unique().collect();
         let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors().skip(1).take(2)).collect();
-        files.iter().map(PathBuf::as_path).chain(folders.into_iter().rev()).try_for_each(super::sync_unless_packed)
+        // Syncs that wait together share one flush of the disk.
+        disk::side_by_side(&files, 1, super::sync_unless_packed)?;
+        folders.into_iter().rev().try_for_each(super::sync_unless_packed)
     }
 }
 

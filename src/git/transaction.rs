@@ -36,10 +36,20 @@ impl Repo {
         self.swap_around(updates, || Ok(()))
     }
 
+    /// Has git start up for a swap that is still some way off.
+    pub fn expect_swap(&self) -> Result<()> {
+        self.writer.replace(Some(self.take_writer()?));
+        Ok(())
+    }
+
+    fn take_writer(&self) -> Result<Writer> {
+        self.writer.take().map_or_else(|| self.start_writer(), Ok)
+    }
+
     /// Runs `between` while the refs are locked at their old values. If it fails, nothing moves.
     pub fn swap_around(&self, updates: &[Update], between: impl FnOnce() -> Result<()>) -> Result<bool> {
         // Git starts up while the objects are synced.
-        let mut writer = self.writer.take().map_or_else(|| self.start_writer(), Ok)?;
+        let mut writer = self.take_writer()?;
         self.sync_objects()?;
         let absent = self.gix.object_hash().null().to_string();
         let mut request = "start\n".to_owned();

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 use tempfile::NamedTempFile;
@@ -17,6 +17,17 @@ pub fn sync(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     tracing::debug!("fsync {}", path.display());
     File::open(path).and_then(|file| file.sync_all()).at(path)
+}
+
+/// Does to each file what mostly waits for the disk, on up to four threads with at least `fewest` files each.
+pub fn side_by_side(files: &[PathBuf], fewest: usize, act: impl Fn(&Path) -> Result<()> + Sync) -> Result<()> {
+    let work = &|share: &[PathBuf]| share.iter().try_for_each(|file| act(file));
+    let mut shares = files.chunks(files.len().div_ceil(4).max(fewest));
+    let own = shares.next().unwrap_or_default();
+    std::thread::scope(|scope| {
+        let others: Vec<_> = shares.map(|share| scope.spawn(move || work(share))).collect();
+        work(own).and(others.into_iter().try_for_each(|other| other.join().expect("no thread panics")))
+    })
 }
 
 /// A reader sees the old content or the new, never a part.

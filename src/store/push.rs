@@ -73,6 +73,7 @@ impl Draft<'_> {
 
 impl Push<'_> {
     fn run(mut self) -> Result<bool> {
+        self.store.repo().expect_swap()?;
         if self.misses_first_hold()? {
             return self.read_back().map(|()| false);
         }

@@ -13,7 +13,7 @@ pub const COMMAND: &str = "upkeep";
 const EVERY: u64 = 1500;
 /// A finished task keeps its ref for this long, unless more than [`MOST_FINISHED`] have ended since.
 const AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-const MOST_FINISHED: usize = 300;
+const MOST_FINISHED: usize = 100;
 
 /// Starts upkeep in the background, if it is due. Git config `maintenance.auto=false` turns it off.
 pub fn start_if_due(store: &Store) -> Result<()> {

@@ -112,6 +112,10 @@ impl Repo {
         // This keeps the packs few, and leaves the large ones alone. Git cannot do it in a partial clone.
         if !self.partial && !self.config_is_off("gc.auto") {
             self.git(["repack", "-d", "-l", "--quiet", "--geometric=2", "--no-write-bitmap-index"]).run()?;
+            // The user's every fetch and push reads the commit of each of our refs.
+            if !self.config_is_off("gc.writeCommitGraph") {
+                self.git(["commit-graph", "write", "--reachable", "--split", "--no-progress"]).run()?;
+            }
         }
         self.git(["-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).run().map(drop)
     }

@@ -14,7 +14,7 @@ impl Repo {
     /// Fetches by force, and prunes what these refspecs cover. The caller decides what to believe.
     ///
     /// Git reads the commit of every ref to see that what it fetched is whole. It leaves out those in `unrelated`.
-    pub fn fetch(&self, remote: &str, refspecs: &[String], unrelated: &[&str]) -> Result<()> {
+    pub fn fetch(&self, remote: &str, refspecs: &[String], unrelated: &[&str], lock: &Lock) -> Result<()> {
         let quiet = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
         let (mut tries, mut first_failure) = (0, None);
         loop {
@@ -28,6 +28,7 @@ impl Repo {
                 .args(self.partial.then_some("--no-filter"))
                 .args(["--force", "--prune", "--refmap=", "--", remote])
                 .args(refspecs)
+                .holding(Some(lock))?
                 .may_prompt();
             let output = git.output()?;
             if output.status.success() {

@@ -37,8 +37,7 @@ impl Repo {
             return if names("worktrees/") { pause().map(|()| true) } else { Ok(false) };
         }
         let half_made = self.registration_folders().find(|folder| {
-            names(&format!("worktrees/{}/", folder.file_name().unwrap_or_default().display()))
-                && lock_reason(folder).is_some_and(|reason| reason.starts_with(MAKING))
+            names(&format!("worktrees/{}/", folder.file_name().unwrap_or_default().display())) && is_half_made(folder)
         });
         half_made.map_or(Ok(false), |folder| self.remove_registration(&folder).map(|()| true))
     }
@@ -105,6 +104,10 @@ fn pause() -> Result<()> {
 
 fn lock_reason(registration: &Path) -> Option<String> {
     std::fs::read_to_string(registration.join("locked")).ok().map(|reason| reason.trim().to_owned())
+}
+
+fn is_half_made(registration: &Path) -> bool {
+    lock_reason(registration).is_some_and(|reason| reason.starts_with(MAKING))
 }
 
 fn registered_path(registration: &Path) -> Option<PathBuf> {
@@ -216,7 +219,10 @@ impl Worktree<'_> {
         else {
             return Ok(None);
         };
-        self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()))
+        let head =
+            self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()));
+        // A git that died making it may have got no further than a HEAD of zeros.
+        if is_half_made(&folder) { Ok(head.unwrap_or(None).filter(|head| self.repo.has_object(*head))) } else { head }
     }
 
     pub fn head(&self) -> Result<Oid> {

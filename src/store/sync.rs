@@ -83,7 +83,7 @@ impl Store {
 
     /// `None` if the fetched policy has moved the state or stopped sharing it, or if its branch is gone.
     fn fetch_once(&self, remote: &Remote, scope: Scope<'_>, branches: &BTreeSet<Branch>) -> Result<Option<Intake>> {
-        let _one_fetch = self.fetch_lock()?;
+        let one_fetch = self.fetch_lock()?;
         // Read first: an append of ours during the fetch must not look like a rewind by the remote.
         let ours = self.heads(scope, TASK_REFS)?;
         let (control, archive) = (self.repo().read_ref(CONTROL_REF)?, self.repo().read_ref(ARCHIVE_REF)?);
@@ -92,7 +92,12 @@ impl Store {
         let state = [&format!("tasks/{tasks}"), "control", "archive"]
             .map(|name| format!("{}/{name}*:{FETCHED}/{name}*", remote.prefix));
         let unrelated = if let Scope::Task(_) = scope { TASK_FOLDERS } else { &[] };
-        self.repo().fetch(&remote.name, &[state.to_vec(), self.branch_refspecs(branches)].concat(), unrelated)?;
+        self.repo().fetch(
+            &remote.name,
+            &[state.to_vec(), self.branch_refspecs(branches)].concat(),
+            unrelated,
+            &one_fetch,
+        )?;
         if self.remote()?.as_ref() != Some(remote) {
             return Ok(None);
         }
@@ -102,7 +107,7 @@ impl Store {
         let bases = ids.iter().filter_map(|id| Some(self.facts.task(*theirs.get(id)?).ok()?.contract.base));
         let others = &bases.collect() - branches;
         if !others.is_empty() {
-            self.repo().fetch(&remote.name, &self.branch_refspecs(&others), TASK_FOLDERS)?;
+            self.repo().fetch(&remote.name, &self.branch_refspecs(&others), TASK_FOLDERS, &one_fetch)?;
         }
         let tasks = ids.into_iter().map(|id| (id, ours.get(id).copied(), theirs.get(id).copied()));
         Intake::take(self, remote, control, archive, tasks).map(Some)

@@ -21,8 +21,7 @@ impl Store {
     }
 
     pub fn fetch_branches(&self, branches: &[Branch]) -> Result<()> {
-        let _one_fetch = self.fetch_lock()?;
-        self.repo().fetch(&self.remote_name(), &self.branch_refspecs(branches), TASK_FOLDERS)
+        self.repo().fetch(&self.remote_name(), &self.branch_refspecs(branches), TASK_FOLDERS, &self.fetch_lock()?)
     }
 
     /// Fetches the policy that says whether state is shared.

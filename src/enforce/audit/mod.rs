@@ -38,7 +38,10 @@ pub fn audit(store: &Store, branch: Option<&Branch>, since: Option<&str>) -> Res
         None => None,
     };
     let since = if asked.is_some() { asked } else { line.start(&view.facts)? };
-    let all = view.replay(|facts, sound| Ok(Some((line.claim(facts, &sound)?, line.missing(facts, &sound)?))))?;
+    let all = view.replay(|facts, sound| {
+        let (claim, missing) = (line.claim(facts, &sound)?, line.missing(facts, &sound)?);
+        Ok((claim.is_some() || missing.is_some()).then_some((claim, missing)))
+    })?;
     let (claims, missing): (Vec<_>, Vec<_>) = all.found.into_iter().unzip();
     let claims: Vec<_> = claims.into_iter().flatten().collect();
     let missing = missing.into_iter().flatten().filter(|missing| missing.parted >= asked);

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::recovery::{LifeCycle, Plan};
 use super::seeds;
-use crate::support::{Background, Ran, Shell, World};
+use crate::support::{Background, Ran, Shell, World, wait_until};
 
 #[test]
 fn a_task_lands_once_with_all_its_work_however_it_is_killed() {
@@ -72,8 +72,19 @@ impl Killer<'_> {
         }
         let ran = command.finish();
         *longest = began.elapsed().max(longest.mul_f64(0.9));
+        if ran.stdout().contains("when no git is running") {
+            wait_until("the gits of killed commands have ended", || !is_git_running_in(&at.dir));
+        }
         Some(ran)
     }
+}
+
+fn is_git_running_in(repo: &Path) -> bool {
+    let world = repo.parent().unwrap();
+    fs::read_dir("/proc").unwrap().flatten().any(|process| {
+        fs::read_link(process.path().join("cwd")).is_ok_and(|dir| dir.starts_with(world))
+            && fs::read_to_string(process.path().join("comm")).is_ok_and(|name| name == "git\n")
+    })
 }
 
 /// Stops a process, so that it neither starts nor reaps children. False if it has ended.

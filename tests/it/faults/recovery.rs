@@ -104,7 +104,8 @@ impl<'a> LifeCycle<'a> {
         }
         let named = error.unwrap_or(task)["next"].as_str().unwrap_or_default();
         if let Some((_, files)) = named.split_once(": rm ") {
-            self.repo.sh(&format!("rm {files}")).exits(0);
+            // A git that was still running has removed its own.
+            self.repo.sh(&format!("rm -f {files}")).exits(0);
             return Some("run fix".to_owned());
         }
         let command = named.strip_prefix("git progression ");

@@ -3,8 +3,7 @@
 //! One thread chooses the tasks and keeps the books. Each turn of a task has a thread of its own.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Executor;
 use super::dependencies::{self, Unmet};
@@ -12,7 +11,9 @@ use super::plan::Stop;
 use super::turn::{Ending, Turn};
 use crate::effects::{missing_program, worker_for};
 use crate::model::{Code, Phase, Result, Role, Step, Task, TaskId};
+use crate::process::clock::Instant;
 use crate::process::interrupt;
+use crate::process::threads::{self, Monitor};
 use crate::rules::Waiting;
 use crate::store::{Scope, Store, Stored, Summary};
 
@@ -77,18 +78,24 @@ impl Executor<'_> {
 
 impl Batch<'_> {
     fn work(&mut self) -> Result<()> {
-        let (executor, (sender, endings)) = (self.executor, mpsc::channel());
-        std::thread::scope(|scope| {
+        let (executor, endings) = (self.executor, &Monitor::<Vec<_>>::default());
+        threads::scope(|scope| {
             loop {
                 while let Some(turn) = self.next_turn()? {
                     self.running.insert(turn.id.clone());
-                    let (store, sender) = (self.store.fork(), sender.clone());
-                    scope.spawn(move || _ = sender.send((turn.id.clone(), turn.take(executor, &store))));
+                    let store = self.store.fork();
+                    scope.spawn(move || {
+                        let ending = (turn.id.clone(), turn.take(executor, &store));
+                        endings.lock().push(ending);
+                        endings.notify();
+                    });
                 }
                 if self.running.is_empty() && (self.put_off.is_empty() || interrupt::requested()) {
                     return Ok(());
                 }
-                for (id, ending) in endings.recv_timeout(TICK).into_iter().chain(endings.try_iter()) {
+                let ended = endings.lock();
+                let mut ended = if ended.is_empty() { endings.wait(ended, TICK) } else { ended };
+                for (id, ending) in ended.drain(..) {
                     self.file(id, ending);
                 }
             }

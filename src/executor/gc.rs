@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Executor;
 use crate::effects::{self, checkout, cleanup};
 use crate::model::Result;
-use crate::process::{Lock, disk};
+use crate::process::{Lock, clock, disk};
 use crate::store::{Scope, Store};
 
 #[derive(Debug, Default, Serialize)]
@@ -27,7 +27,7 @@ impl Executor<'_> {
         let troubled: HashSet<_> =
             store.refresh_with(Scope::All, &[])?.into_iter().filter_map(|trouble| trouble.task).collect();
         let tasks = store.list(false)?.tasks;
-        let cutoff = jiff::Timestamp::now().checked_sub(age).unwrap_or(jiff::Timestamp::MIN);
+        let cutoff = clock::now().checked_sub(age).unwrap_or(jiff::Timestamp::MIN);
         let old = tasks.iter().filter(|task| task.phase.has_ended() && task.updated_at <= cutoff);
         // What the remote has lost stays a ref here, from which `sync --restore` can put it back.
         let old: Vec<_> =

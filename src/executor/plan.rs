@@ -1,10 +1,11 @@
 //! Asks the rules what is next, and adds it to the transition that is being drafted.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Executor, Goal, claim, dependencies, trust};
 use crate::effects::{self, land, pull};
 use crate::model::{Code, Effect, Fault, Intent, Oid, Phase, Result, Role, SCHEMA, Step, Task, TaskId};
+use crate::process::clock::Instant;
 use crate::process::{self, Lock, disk};
 use crate::rules::{Landing, Next, Waiting};
 use crate::store::{Draft, Store};

@@ -1,11 +1,12 @@
 //! The landing train: each ready task is merged on top of those ahead of it, all gates run at once,
 //! and the green prefix lands in order.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::effects::{base, land};
 use crate::model::{Correction, Effect, Oid, Result, Step, Task, TaskId};
+use crate::process::threads::Monitor;
 use crate::process::{Lock, interrupt};
 use crate::rules::{Facts, Judge, Landing, Next};
 use crate::store::Store;
@@ -18,8 +19,7 @@ const LOOK_AT_FRONT: Duration = Duration::from_millis(25);
 #[derive(Default)]
 pub struct Train {
     /// In the order in which they became ready, which is what keeps any from starving.
-    cars: Mutex<Vec<Car>>,
-    changed: Condvar,
+    cars: Monitor<Vec<Car>>,
 }
 
 struct Car {
@@ -61,13 +61,9 @@ pub struct Place {
 }
 
 impl Train {
-    fn cars(&self) -> MutexGuard<'_, Vec<Car>> {
-        self.cars.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Boards the task, if it has not boarded, and says where it stands.
     pub fn place(&self, store: &Store, task: &Task, has_lost: bool) -> Result<Place> {
-        let mut cars = self.cars();
+        let mut cars = self.cars.lock();
         let position = cars.iter().position(|car| car.task.id() == task.id()).unwrap_or_else(|| {
             cars.push(Car { task: task.clone(), coupled: None, wants_precedence: false, precedence: None });
             cars.len() - 1
@@ -81,20 +77,20 @@ impl Train {
 
     /// Notes what comes next for the task on `landing`.
     pub fn note(&self, id: &TaskId, landing: &Landing, next: &Next) {
-        let mut cars = self.cars();
+        let mut cars = self.cars.lock();
         let coupled = cars.iter_mut().find(|car| car.task.id() == id).and_then(|car| car.coupled.as_mut());
         if let Some((_, standing)) = coupled.filter(|(known, _)| known == landing) {
             *standing = Standing::of(next);
         }
         // Only a car that will not land changes the places behind it.
         if cars.iter().any(|car| matches!(car.coupled, Some((_, Standing::Red | Standing::Stopped)))) {
-            self.changed.notify_all();
+            self.cars.notify();
         }
     }
 
     /// Waits until the task is first, or has another place than `seen`.
     pub fn wait(&self, store: &Store, task: &Task, seen: Option<&Landing>) -> Result<()> {
-        let mut cars = self.cars();
+        let mut cars = self.cars.lock();
         loop {
             let place = couple(store, &mut cars, task)?;
             if place.is_first || place.landing.is_some_and(|landing| Some(&landing) != seen) {
@@ -103,13 +99,13 @@ impl Train {
             interrupt::check()?;
             let at_front = cars.first().is_some_and(|car| car.task.id() == task.id());
             let pause = if at_front { LOOK_AT_FRONT } else { LOOK };
-            cars = self.changed.wait_timeout(cars, pause).unwrap_or_else(PoisonError::into_inner).0;
+            cars = self.cars.wait(cars, pause);
         }
     }
 
     pub fn leave(&self, id: &TaskId) {
-        if self.cars().extract_if(.., |car| car.task.id() == id).count() > 0 {
-            self.changed.notify_all();
+        if self.cars.lock().extract_if(.., |car| car.task.id() == id).count() > 0 {
+            self.cars.notify();
         }
     }
 }

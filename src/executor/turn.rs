@@ -1,10 +1,11 @@
 //! One turn of a task in a batch: as far as it can go without waiting for the outside world.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::plan::Stop;
 use super::{Executor, Goal};
 use crate::model::{Cause, Code, Fault, Oid, Phase, Result, Span, Step, TaskId};
+use crate::process::clock::Instant;
 use crate::process::{Lock, disk};
 use crate::rules::Waiting;
 use crate::store::{Draft, Store, Stored};

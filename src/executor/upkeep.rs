@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::model::{AtPath, Result};
-use crate::process::Lock;
+use crate::process::{Lock, clock};
 use crate::store::{Scope, Store};
 
 /// The hidden command that runs [`perform`].
@@ -40,7 +40,7 @@ pub fn perform(store: &Store) -> Result<()> {
         let mut finished = store.list(false)?.tasks;
         finished.retain(|task| task.phase.has_ended());
         finished.sort_by_key(|task| std::cmp::Reverse(task.updated_at));
-        let cutoff = jiff::Timestamp::now().checked_sub(AGE).unwrap_or(jiff::Timestamp::MIN);
+        let cutoff = clock::now().checked_sub(AGE).unwrap_or(jiff::Timestamp::MIN);
         let recent = finished.iter().take(MOST_FINISHED).take_while(|task| task.updated_at > cutoff).count();
         store.fold(&finished.drain(recent..).map(|task| (task.id, task.head)).collect::<Vec<_>>())
     });

@@ -133,6 +133,7 @@ pub fn criterion_id<'de, D: Deserializer<'de>, T: From<Name>>(from: D) -> Result
 }
 
 /// Defines an enum of fixed words. It reads them in any case, and with `_` for `-`.
+#[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident $word:literal,)* }) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
@@ -179,4 +180,4 @@ macro_rules! words {
         }
     };
 }
-pub(crate) use words;
+pub use words;

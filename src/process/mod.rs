@@ -1,6 +1,7 @@
 //! Child processes and their supervision, kernel locks, signals, and files that must survive a crash.
 
 mod capture;
+pub mod clock;
 pub mod disk;
 pub mod fault;
 pub mod interrupt;
@@ -14,6 +15,7 @@ mod receipt;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+pub mod threads;
 mod watch;
 
 use std::hash::{BuildHasher, RandomState};

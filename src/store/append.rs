@@ -107,7 +107,7 @@ impl Store {
         let event = Event {
             actor,
             clone,
-            at: super::control::now(),
+            at: process::clock::now(),
             policy: tip,
             authority,
             repository,

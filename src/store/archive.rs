@@ -62,36 +62,50 @@ impl Store {
         self.repo().read_ref(ARCHIVE_REF)?.map_or(Ok(BTreeMap::new()), |archive| added(self.repo(), None, archive))
     }
 
-    /// Folds finished tasks into the archive, and deletes their refs in the same transaction.
+    /// Folds finished tasks into the archive, and then deletes their refs. In one push, a server could
+    /// take the deletions alone.
     pub fn fold(&self, finished: &[(TaskId, Oid)]) -> Result<()> {
-        let signed = self.actor(self.authority()?)?.signer.is_some();
         for batch in finished.chunks(BATCH) {
-            self.until_won(|| {
-                let (repo, old) = (self.repo(), self.repo().read_ref(ARCHIVE_REF)?);
-                let mut new_tasks = BTreeMap::new();
-                let mut deletions = Vec::new();
-                for (id, head) in batch {
-                    if repo.read_ref(&task_ref(id))? == Some(*head) {
-                        deletions.push(Update { name: task_ref(id), old: Some(*head), new: None });
-                        new_tasks.extend(head_of(repo, old, id)?.is_none().then_some((id, *head)));
-                    }
-                }
-                if deletions.is_empty() {
-                    return Ok(Some(()));
-                }
-                // The first commit is empty, so that every later one has the archive as its first parent.
-                let root =
-                    || self.write_commit(repo.write_tree::<&str>(None, [])?, &[], None, "Start the archive\n", signed);
-                let parent = old.map_or_else(root, Ok)?;
-                let links = new_tasks.iter().map(|(id, head)| (path_of(id), Some(Entry { mode: GITLINK, id: *head })));
-                let tree = repo.write_tree(Some(self.facts.commit(parent)?.tree), links)?;
-                let parents: Vec<_> = [parent].into_iter().chain(new_tasks.values().copied()).collect();
-                let message = format!("Archive {} tasks\n\nNonce: {}\n", new_tasks.len(), crate::process::random());
-                let new = Some(self.write_commit(tree, &parents, None, &message, signed)?);
-                let updates = [vec![Update { name: ARCHIVE_REF.to_owned(), old, new }], deletions].concat();
-                Ok(self.swap_shared(&updates)?.then_some(()))
-            })?;
+            self.until_won(|| Ok(self.add_to_archive(batch)?.then_some(())))?;
+            self.until_won(|| Ok(self.delete_archived(batch)?.then_some(())))?;
         }
         Ok(())
+    }
+
+    /// False after a lost race.
+    fn add_to_archive(&self, tasks: &[(TaskId, Oid)]) -> Result<bool> {
+        let (repo, old) = (self.repo(), self.repo().read_ref(ARCHIVE_REF)?);
+        let mut new_tasks = BTreeMap::new();
+        for (id, head) in tasks {
+            if repo.read_ref(&task_ref(id))? == Some(*head) && head_of(repo, old, id)?.is_none() {
+                new_tasks.insert(id, *head);
+            }
+        }
+        if new_tasks.is_empty() {
+            return Ok(true);
+        }
+        let signed = self.actor(self.authority()?)?.signer.is_some();
+        // The first commit is empty, so that every later one has the archive as its first parent.
+        let root = || self.write_commit(repo.write_tree::<&str>(None, [])?, &[], None, "Start the archive\n", signed);
+        let parent = old.map_or_else(root, Ok)?;
+        let links = new_tasks.iter().map(|(id, head)| (path_of(id), Some(Entry { mode: GITLINK, id: *head })));
+        let tree = repo.write_tree(Some(self.facts.commit(parent)?.tree), links)?;
+        let parents: Vec<_> = [parent].into_iter().chain(new_tasks.values().copied()).collect();
+        let message = format!("Archive {} tasks\n\nNonce: {}\n", new_tasks.len(), crate::process::random());
+        let new = Some(self.write_commit(tree, &parents, None, &message, signed)?);
+        self.swap_shared(&[Update { name: ARCHIVE_REF.to_owned(), old, new }])
+    }
+
+    /// False after a lost race.
+    fn delete_archived(&self, tasks: &[(TaskId, Oid)]) -> Result<bool> {
+        let (repo, archive) = (self.repo(), self.repo().read_ref(ARCHIVE_REF)?);
+        let mut deletions = Vec::new();
+        for (id, _) in tasks {
+            let (name, archived) = (task_ref(id), head_of(repo, archive, id)?);
+            if archived.is_some() && repo.read_ref(&name)? == archived {
+                deletions.push(Update { name, old: archived, new: None });
+            }
+        }
+        Ok(deletions.is_empty() || self.swap_shared(&deletions)?)
     }
 }

@@ -1,19 +1,11 @@
 //! The repository's own chain, and swaps of refs that are not a task's.
 
-use jiff::Timestamp;
-
 use super::{CONTROL_REF, Scope, Store};
 use crate::facts::stored;
 use crate::git::{Identity, NewCommit, Update};
 use crate::model::{Code, Control, ControlEvent, ControlStep, Oid, Person, Result, Uid, text};
-use crate::process;
+use crate::process::{self, clock};
 use crate::rules::{self, Facts};
-
-/// In whole seconds, as git and the formats that we export count them.
-pub(super) fn now() -> Timestamp {
-    let now = Timestamp::now();
-    Timestamp::from_second(now.as_second()).unwrap_or(now)
-}
 
 impl Store {
     pub fn control(&self) -> Result<Option<(Oid, Control)>> {
@@ -29,7 +21,7 @@ impl Store {
     pub fn update_control(&self, step: &ControlStep) -> Result<Control> {
         self.until_won(|| {
             let authority = self.authority()?;
-            let event = ControlEvent { actor: self.actor(authority)?, at: now(), authority, step: step.clone() };
+            let event = ControlEvent { actor: self.actor(authority)?, at: clock::now(), authority, step: step.clone() };
             let (old, control, tree, message) = self.next_control(CONTROL_REF, &event)?;
             let new = self.write_commit(tree, old.as_slice(), None, &message, event.actor.signer.is_some())?;
             let won = self.swap_shared(&[Update { name: CONTROL_REF.to_owned(), old, new: Some(new) }])?;
@@ -42,7 +34,7 @@ impl Store {
         let server = Identity { name: "git progression".to_owned(), email: "hook@server.invalid".to_owned() };
         let event = ControlEvent {
             actor: Person::with_email(&server.email),
-            at: now(),
+            at: clock::now(),
             authority,
             step: ControlStep::Founded(id.clone()),
         };
@@ -73,8 +65,7 @@ impl Store {
         ))
     }
 
-    /// Swaps refs of ours wherever the lock is. The first must get a new commit, by which a lost
-    /// reply is read back.
+    /// Swaps refs of ours wherever the lock is. A lost reply is read back by the first.
     pub(super) fn swap_shared(&self, updates: &[Update]) -> Result<bool> {
         let Some(remote) = self.remote_for_writing(None)? else { return self.repo().swap(updates) };
         let there: Vec<_> =

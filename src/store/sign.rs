@@ -10,6 +10,7 @@ use super::Store;
 use crate::facts::{NAMESPACE, signer_with_key};
 use crate::git::{Identity, NewCommit};
 use crate::model::{AtPath, Code, Error, Oid, POLICY_FILE, Person, Result};
+use crate::process::clock;
 use crate::rules::Facts;
 
 pub(super) struct Key {
@@ -85,7 +86,7 @@ impl Store {
         signed: bool,
     ) -> Result<Oid> {
         let committer = &self.repo().identity()?;
-        let at = jiff::Timestamp::now();
+        let at = clock::now();
         let commit = NewCommit { tree, parents, author: author.unwrap_or(committer), committer, at, message };
         self.repo().write_commit(&commit, |bytes| signed.then(|| self.sign(bytes)).transpose())
     }

@@ -3,12 +3,13 @@
 mod assets;
 mod tag;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::checkout::Checkout;
 use super::shell::{self, Site};
 use super::{Attempt, ReadBack, Scene};
 use crate::model::{ARTIFACTS, Channel, Fault, Name, Outcome, Publication, Span};
+use crate::process::clock::Instant;
 use crate::process::{Job, JobState, Launch, fault, interrupt};
 use crate::rules::Facts;
 

@@ -15,7 +15,7 @@ pub(super) use server::{PROTECT, Server, TRUST_EMAILS, also_protected};
 use super::state::Part;
 use crate::facts::{Objects, stored};
 use crate::git::{Repo, Update};
-use crate::model::{AtPath, Code, ControlStep, Error, Note, Oid, Result, TaskId, Uid, text};
+use crate::model::{AtPath, Code, ControlStep, Error, Note, Oid, Result, Uid, text};
 use crate::rules::Facts;
 use crate::store::archive;
 use crate::store::chain::{self, Lines};
@@ -100,9 +100,8 @@ struct Push<'a> {
     repository: Option<Uid>,
     /// The hold on all tasks, on the server or in the push. Lifting it takes a push of its own.
     hold_on_all: Option<Note>,
-    /// The archive on the server, and what the push adds to it.
+    /// The archive on the server. What the push adds to it allows no deletion yet.
     archive: Option<Oid>,
-    folded: BTreeMap<TaskId, Oid>,
     lines: Lines,
 }
 
@@ -119,7 +118,7 @@ impl<'a> Push<'a> {
             repository,
             hold_on_all,
             archive: facts.repo.read_ref(&server.state.archive())?,
-            folded: BTreeMap::new(),
+
             lines: Lines::default(),
         })
     }
@@ -152,10 +151,9 @@ impl<'a> Push<'a> {
         })
     }
 
-    fn archive(&mut self, update: &Update) -> Result<()> {
-        self.folded = archive::replay(self.facts, update.old, kept(update)?, Some(self.authority))?;
-        for (id, &head) in &self.folded {
-            let here = self.facts.repo.read_ref(&self.server.state.task(id))? == Some(head);
+    fn archive(&self, update: &Update) -> Result<()> {
+        for (id, head) in archive::replay(self.facts, update.old, kept(update)?, Some(self.authority))? {
+            let here = self.facts.repo.read_ref(&self.server.state.task(&id))? == Some(head);
             if !here || !self.facts.task(head)?.record.phase.has_ended() {
                 let message = format!("{id} cannot be archived: it has not ended on the server at {}", head.short());
                 return Err(Code::WrongPhase.error(message).next(SYNC));

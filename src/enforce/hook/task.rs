@@ -11,8 +11,7 @@ impl Push<'_> {
     pub(super) fn task(&mut self, id: &TaskId, update: &Update) -> Result<Option<Task>> {
         let archived = archive::head_of(&self.facts.repo, self.archive, id)?;
         let Some(head) = update.new else {
-            let safe = archived.or(self.folded.get(id).copied()) == update.old;
-            return if safe { Ok(None) } else { Err(undeletable(&format!("task {id}"))) };
+            return if archived == update.old { Ok(None) } else { Err(undeletable(&format!("task {id}"))) };
         };
         if archived.is_some() {
             return Err(Code::TaskExists

@@ -13,8 +13,8 @@ fn fold(team: &Team, who: &str, previous: Option<Oid>, task: &Chain<'_>) -> Oid 
     commit(&shell, "-S", &[entry], &[previous.unwrap_or_else(|| commit(&shell, "-S", &[], &[])), head])
 }
 
-fn archiving(archive: Oid, task: &Chain<'_>) -> String {
-    format!("--atomic +{archive}:refs/progression/archive :{}", task.name)
+fn archiving(archive: Oid) -> String {
+    format!("+{archive}:refs/progression/archive")
 }
 
 #[test]
@@ -22,12 +22,16 @@ fn only_a_signer_archives_and_only_what_has_ended_on_the_server() {
     let team = Team::guarded("");
     let open = team.chain("fix").admitted().pushed();
     let ended = open.then("alice", abandoned());
-    team.refuses(&archiving(fold(&team, "bob", None, &open), &open), "wrong-phase");
-    team.refuses(&archiving(fold(&team, "bob", None, &ended), &ended), "wrong-phase");
+    team.refuses(&archiving(fold(&team, "bob", None, &open)), "wrong-phase");
+    team.refuses(&archiving(fold(&team, "bob", None, &ended)), "wrong-phase");
     let ended = ended.pushed();
     team.refuses(&format!(":{}", ended.name), "vanished");
-    team.refuses(&archiving(fold(&team, "mallory", None, &ended), &ended), "bad-signature");
-    team.push(&archiving(fold(&team, "bob", None, &ended), &ended)).exits(0);
+    team.refuses(&archiving(fold(&team, "mallory", None, &ended)), "bad-signature");
+    let archive = archiving(fold(&team, "bob", None, &ended));
+    // Git may take the deletion of a push and not its archive.
+    team.refuses(&format!("{archive} :{}", ended.name), "vanished");
+    team.push(&archive).exits(0);
+    team.push(&format!(":{}", ended.name)).exits(0);
 }
 
 #[test]
@@ -35,13 +39,12 @@ fn the_archive_only_grows_and_its_ids_stay_taken() {
     let team = Team::guarded("");
     let [one, two] = ["one", "two"].map(|id| team.chain(id).admitted().then("alice", abandoned()).pushed());
     let archive = fold(&team, "bob", None, &one);
-    team.refuses(&archiving(archive, &two), "vanished");
-    // A push that was half applied can be finished.
-    team.push(&format!("{archive}:refs/progression/archive")).exits(0);
+    team.push(&archiving(archive)).exits(0);
+    team.refuses(&format!(":{}", two.name), "vanished");
     team.push(&format!(":{}", one.name)).exits(0);
 
     team.chain("one").admitted().is_refused("task-exists");
     team.refuses(":refs/progression/archive", "vanished");
-    team.refuses(&archiving(fold(&team, "bob", Some(archive), &two), &two), "rewound");
-    team.refuses(&archiving(fold(&team, "carol", None, &two), &two), "rewound");
+    team.refuses(&archiving(fold(&team, "bob", Some(archive), &two)), "rewound");
+    team.refuses(&archiving(fold(&team, "carol", None, &two)), "rewound");
 }

@@ -13,7 +13,7 @@ use crate::store::Store;
 /// That is its candidate, or what it landed. Until the task is submitted, it is the commits on its branch.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task. Default: the one whose worktree you are in
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Show only the files, and how much each changes
     #[arg(long)]

@@ -1,7 +1,7 @@
 //! `doctor`: looks for what would get in the way, and names the cure. It changes nothing.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::json;
@@ -199,11 +199,9 @@ fn hook(store: &Store, policy: &Policy) -> Findings {
 fn locks(store: &Store) -> Vec<Finding> {
     let git_dir = store.repo().common_dir();
     let mut folders = vec![git_dir.join("refs"), git_dir.join("reftable")];
-    let mut files = children(git_dir);
+    let mut files: Vec<_> = disk::children(git_dir).collect();
     while let Some(folder) = folders.pop() {
-        children(&folder)
-            .into_iter()
-            .for_each(|path| if path.is_dir() { folders.push(path) } else { files.push(path) });
+        disk::children(folder).for_each(|path| if path.is_dir() { folders.push(path) } else { files.push(path) });
     }
     files.retain(|path| path.extension().is_some_and(|ending| ending == "lock"));
     let named = |path: &PathBuf| {
@@ -220,7 +218,7 @@ fn leftovers(store: &Store) -> Findings {
     };
     let mut findings: Vec<_> = listing.unreadable.into_iter().map(unreadable).collect();
 
-    let mut folders: BTreeSet<_> = children(&store.worktrees_dir()).into_iter().collect();
+    let mut folders: BTreeSet<_> = disk::children(store.worktrees_dir()).collect();
     let here = store.known_clone_id();
     let begun = listing.tasks.iter().filter(|task| task.owner.is_some() && !task.phase.has_ended());
     for summary in begun.filter(|task| task.clone == here) {
@@ -246,8 +244,4 @@ fn leftovers(store: &Store) -> Findings {
         findings.push(warning(format!("{} belongs to no open task", folder.display()), cure));
     }
     Ok(if findings.is_empty() { vec![ok("none")] } else { findings })
-}
-
-fn children(folder: &Path) -> Vec<PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

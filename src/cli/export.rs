@@ -6,7 +6,7 @@ use crate::model::{Result, TaskId, workflow};
 /// Print a task or its result in another tool's format
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task. Default: the one whose worktree you are in
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// What to print
     #[arg(long, value_name = "NAME")]

@@ -22,7 +22,7 @@ const LONGEST_LINE: usize = 64 << 10;
 /// Show a task's history, or follow what it is running
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task. Default: the one whose worktree you are in
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
     /// Go on with the output of its workers and checks, until none is running
     #[arg(short, long)]

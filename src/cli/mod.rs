@@ -32,6 +32,8 @@ pub use ui::Ui;
 use crate::model::{AtPath, Code, Error, Result, TaskId};
 use crate::store::Store;
 
+const ID_HELP: &str = "The task. Default: the one whose worktree you are in";
+
 /// Take a task from a contract to landed and cleaned up, with the evidence in git
 #[derive(Parser)]
 #[command(name = "git-progression", bin_name = "git progression", version, max_term_width = 100)]

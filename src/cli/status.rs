@@ -7,7 +7,7 @@ use crate::model::{Result, TaskId};
 /// Show a task, its evidence and what it waits for
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task. Default: the one whose worktree you are in
+    #[arg(help = super::ID_HELP)]
     id: Option<TaskId>,
 }
 

@@ -101,7 +101,7 @@ impl<'a> Checkout<'a> {
             return Ok(false);
         }
         let worktree = self.worktree();
-        worktree.add(&["--no-checkout", "--detach", &site.head.to_string()], &self.mark())?;
+        worktree.register(&self.mark())?;
         worktree.force(site.head, &self.index(), &[])?;
         worktree.unlock()?;
         Ok(environment::copy(scene, &self.path, true).map(|()| true)?)

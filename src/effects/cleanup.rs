@@ -43,8 +43,8 @@ pub fn leave(scene: &Scene<'_>, head: Oid) -> Attempt<()> {
 
 /// The salvage folders of this repository's tasks. Other repositories may keep theirs beside them.
 pub fn all_salvaged(store: &Store) -> Vec<PathBuf> {
-    let folders = std::fs::read_dir(store.worktrees_dir().join("_salvage")).into_iter().flatten().flatten();
-    let ids = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
+    let folders = disk::children(store.worktrees_dir().join("_salvage"));
+    let ids = folders.filter_map(|folder| folder.file_name()?.to_str()?.parse().ok());
     ids.filter(|id| matches!(store.find(id), Ok(Some(_)))).map(|id| store.salvage_dir(&id)).collect()
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::shell::Site;
 use super::{ReadBack, Scene, ports, removal};
-use crate::git::{MAKING, Update, Worktree};
+use crate::git::{Head, MAKING, Update, Worktree};
 use crate::model::{AtPath, Branch, Code, Digest, Oid, Outcome, Owner, Result, Task, TaskId};
 use crate::process::{disk, fault};
 use crate::store::Store;
@@ -95,28 +95,25 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
         return Ok(worktree);
     }
     let (repo, mark, path) = (scene.store.repo(), mark(scene.task), &worktree.path);
-    if repo.read_ref(&owner.branch.full())?.is_none() {
-        repo.swap(&[Update { name: owner.branch.full(), old: None, new: Some(head) }])?;
-    }
+    let is_new = repo.read_ref(&owner.branch.full())?.is_none()
+        && repo.swap(&[Update { name: owner.branch.full(), old: None, new: Some(head) }])?
+        && !worktree.may_be_registered();
     let link = scene.store.worktree_link(scene.task);
     let half_made = link.with_extension("making");
     disk::remove_all(&link)?;
     std::os::unix::fs::symlink(path, &link).at(&link)?;
-    // Commits on a detached HEAD are kept by nothing but the registration.
-    let tip = repo.read_ref(&owner.branch.full())?;
-    let detached =
-        worktree.head_without_folder()?.filter(|head| !tip.is_some_and(|tip| repo.contains(tip, *head) == Ok(true)));
-    let target = detached.map_or_else(|| owner.branch.to_string(), |head| head.to_string());
-    worktree.unregister(&mark)?;
     if path.join(".git").is_dir() {
         return Err(Code::InTheWay.error(format!("{} is another repository", path.display())).next("move it away"));
     }
+    let head = if is_new { Head::On(&owner.branch) } else { clear_the_way(scene, &worktree, &owner.branch)? };
     if removal::is_hollow(path) {
         removal::prune_empty_folders(path, Some(path));
         disk::write_atomic(&half_made, "")?;
-        worktree.add(&[&target], &mark)?;
+        worktree.register(&mark)?;
+        worktree.check_out(head)?;
     } else {
-        worktree.add_around_files(&target, &mark)?;
+        worktree.register(&mark)?;
+        worktree.take_up_files(head)?;
         if half_made.exists() {
             finish_checkout(scene, &worktree)?;
         }
@@ -125,6 +122,23 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
     disk::remove_all(&half_made)?;
     worktree.unlock()?;
     Ok(worktree)
+}
+
+/// Removes what an earlier worktree has left in the repository, and gives the HEAD that the new one is to have.
+fn clear_the_way<'b>(scene: &Scene<'_>, worktree: &Worktree<'_>, branch: &'b Branch) -> Result<Head<'b>> {
+    let repo = scene.store.repo();
+    // Commits on a detached HEAD are kept by nothing but the registration.
+    let tip = repo.read_ref(&branch.full())?;
+    let detached =
+        worktree.head_without_folder()?.filter(|head| !tip.is_some_and(|tip| repo.contains(tip, *head) == Ok(true)));
+    worktree.unregister(&mark(scene.task))?;
+    match (detached, repo.checkouts_of(branch)?.first()) {
+        (Some(commit), _) => Ok(Head::Detached(commit)),
+        (None, Some(other)) => Err(Code::InTheWay
+            .error(format!("{branch} is checked out in {}", other.display()))
+            .next("switch to another branch there, and run the command again")),
+        (None, None) => Ok(Head::On(branch)),
+    }
 }
 
 /// A checkout that was cut short can leave a truncated file, which must not pass for an edit.

@@ -48,7 +48,7 @@ impl Executor<'_> {
 
         let open: HashSet<_> =
             tasks.iter().filter(|task| !task.phase.has_ended()).map(|task| task.id.as_str()).collect();
-        for folder in children(&store.artifacts_root()) {
+        for folder in disk::children(store.artifacts_root()) {
             let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let id = name.rsplit_once('-').filter(|(id, _)| !open.contains(id)).and_then(|(id, _)| id.parse().ok());
             let ended = id.and_then(|id| store.find(&id).ok()?).filter(|stored| stored.task.record.phase.has_ended());
@@ -74,8 +74,4 @@ impl Executor<'_> {
         store.repo().pack_refs()?;
         Ok(collected)
     }
-}
-
-fn children(folder: &std::path::Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

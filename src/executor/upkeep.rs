@@ -5,22 +5,24 @@ use std::time::Duration;
 
 use crate::model::{AtPath, Result};
 use crate::process::{Lock, clock};
-use crate::store::{Scope, Store};
+use crate::store::{Scope, Store, Tally};
 
 /// The hidden command that runs [`perform`].
 pub const COMMAND: &str = "upkeep";
-/// Upkeep follows this many appends.
-const EVERY: u64 = 1500;
+/// Upkeep is due when either count is reached.
+const DUE: Tally = Tally { transitions: 1500, endings: 20 };
 /// A finished task keeps its ref for this long, unless more than [`MOST_FINISHED`] have ended since.
 const AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-const MOST_FINISHED: usize = 100;
+/// The user's own `git fetch` reads the commit of every ref.
+const MOST_FINISHED: usize = 10;
 
 /// Starts upkeep in the background, if it is due. Git config `maintenance.auto=false` turns it off.
 pub fn start_if_due(store: &Store) -> Result<()> {
-    if store.appends_since_upkeep() < EVERY || store.repo().config_is_off("maintenance.auto") {
+    let Tally { transitions, endings } = store.tally();
+    if (transitions < DUE.transitions && endings < DUE.endings) || store.repo().config_is_off("maintenance.auto") {
         return Ok(());
     }
-    store.forget_appends()?;
+    store.forget_tally()?;
     let program = std::env::current_exe().at("git-progression")?;
     let mut command = Command::new(&program);
     command

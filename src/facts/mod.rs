@@ -88,9 +88,7 @@ impl Facts for Objects {
     fn authors(&self, base: Oid, head: Oid) -> Result<BTreeSet<Person>> {
         self.authors.get((base, head), || {
             let mut people = BTreeSet::new();
-            // Most candidates are one commit, and need no walk.
-            let is_child = self.commit(head)?.parents == [base];
-            for id in if is_child { vec![head] } else { self.repo.commits_between(&[base], head)? } {
+            for id in self.repo.commits_between(&[base], head)? {
                 let commit = self.repo.commit(id)?;
                 people.extend(
                     co_authors(&commit.message).chain([commit.author]).map(|who| Person::with_email(&who.email)),

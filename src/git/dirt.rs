@@ -6,6 +6,7 @@ use super::command::fields;
 use super::worktree::path_of;
 use super::{GITLINK, Worktree};
 use crate::model::{Oid, Result};
+use crate::process::disk;
 
 /// Whatever is in a worktree and not in its HEAD.
 #[derive(Debug, Default)]
@@ -132,7 +133,7 @@ impl Worktree<'_> {
                 folders.push(folder.join("modules"));
                 stored.push((folder.strip_prefix(&modules).unwrap_or(&folder).display().to_string(), folder));
             } else {
-                folders.extend(std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+                folders.extend(disk::children(folder));
             }
         }
         stored

@@ -20,6 +20,10 @@ impl Repo {
 
     /// The commits in `head` that none of `base` has, newest first.
     pub fn commits_between(&self, base: &[Oid], head: Oid) -> Result<Vec<Oid>> {
+        // Most work is one commit, and needs no walk.
+        if matches!(base, &[base] if self.commit(head)?.parents == [base]) {
+            return Ok(vec![head]);
+        }
         let walk = self.gix.rev_walk([head.0]).with_hidden(base.iter().map(|id| id.0)).all().map_err(failed)?;
         walk.map(|info| info.map(|info| Oid(info.id)).map_err(failed)).collect()
     }

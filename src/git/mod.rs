@@ -11,6 +11,7 @@ mod files;
 mod history;
 mod objects;
 mod refs;
+mod registration;
 mod remote;
 mod signing;
 mod tag;
@@ -26,7 +27,8 @@ pub use config::Identity;
 pub use dirt::Dirt;
 pub use objects::{Change, Commit, Entry, FILE, FOLDER, GITLINK, NewCommit};
 pub use refs::Update;
-pub use worktree::{MAKING, Worktree};
+pub use registration::MAKING;
+pub use worktree::{Head, Worktree};
 
 use crate::model::{AtPath, Code, Error, Result, text};
 

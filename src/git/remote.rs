@@ -1,14 +1,19 @@
 //! Fetches and pushes.
 
-use std::time::Instant;
-
 use super::{Repo, Update};
 use crate::model::{Code, Error, Oid, Result};
 use crate::process::Lock;
 
-/// What git says when a ref moved during a fetch: ours by a push or the user's own fetch, or the server's.
-const RACES: [&str; 5] =
-    ["but expected", "reference already exists", "incorrect old value", "unable to resolve reference", "not our ref"];
+/// What git says when a ref moved during a fetch (ours by a push or the user's own fetch, or the server's),
+/// or when another git was in the middle of adding a worktree.
+const RACES: [&str; 6] = [
+    "but expected",
+    "reference already exists",
+    "incorrect old value",
+    "unable to resolve reference",
+    "not our ref",
+    "worktrees/",
+];
 
 impl Repo {
     /// Fetches by force, and prunes what these refspecs cover. The caller decides what to believe.
@@ -16,7 +21,7 @@ impl Repo {
     /// Git reads the commit of every ref to see that what it fetched is whole. It leaves out those in `unrelated`.
     pub fn fetch(&self, remote: &str, refspecs: &[String], unrelated: &[&str], lock: &Lock) -> Result<()> {
         let quiet = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-        let (mut tries, mut first_failure) = (0, None);
+        let mut tries = 0;
         loop {
             let mut git = self
                 .git(unrelated.iter().flat_map(|folder| ["-c".to_owned(), format!("fetch.hideRefs={folder}")]))
@@ -35,9 +40,6 @@ impl Repo {
                 return Ok(());
             }
             let error = git.failure(&output.stderr);
-            if self.outwait_registration(&error, *first_failure.get_or_insert_with(Instant::now))? {
-                continue;
-            }
             tries += 1;
             if error.code == Code::RefLocked {
                 return Err(error);

@@ -1,17 +1,21 @@
-//! Linked worktrees, and their registrations in the repository.
+//! Linked worktrees: which there are, and what each has checked out.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use super::Repo;
 use super::command::{Git, fields};
-use crate::model::{AtPath, Branch, Code, Error, Oid, Result};
-use crate::process::{Lock, disk, interrupt};
+use super::registration::registered_path;
+use crate::model::{Branch, Code, Oid, Result};
+use crate::process::Lock;
 
-/// Starts each mark with which a worktree is locked while it is half made.
-pub const MAKING: &str = "git progression is making";
+/// What a worktree has checked out.
+#[derive(Debug, Clone, Copy)]
+pub enum Head<'a> {
+    On(&'a Branch),
+    Detached(Oid),
+}
 
 pub struct Worktree<'a> {
     pub(super) repo: &'a Repo,
@@ -23,30 +27,6 @@ pub struct Worktree<'a> {
 impl Repo {
     pub fn worktree<'a>(&'a self, path: impl Into<PathBuf>, lock: Option<&'a Lock>) -> Worktree<'a> {
         Worktree { repo: self, path: path.into(), lock }
-    }
-
-    fn registration_folders(&self) -> impl Iterator<Item = PathBuf> {
-        std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path())
-    }
-
-    /// Git trips over a registration that another git is writing, or died writing. True if that was the
-    /// `error`, and it is worth trying again. One of ours that stays half made holds nobody's work, and goes.
-    pub(super) fn outwait_registration(&self, error: &Error, since: Instant) -> Result<bool> {
-        let names = |path: &str| error.facts.iter().any(|fact| fact.contains(path));
-        if since.elapsed() < Duration::from_secs(3) {
-            return if names("worktrees/") { pause().map(|()| true) } else { Ok(false) };
-        }
-        let half_made = self.registration_folders().find(|folder| {
-            names(&format!("worktrees/{}/", folder.file_name().unwrap_or_default().display())) && is_half_made(folder)
-        });
-        half_made.map_or(Ok(false), |folder| self.remove_registration(&folder).map(|()| true))
-    }
-
-    /// In one step, so that no git sees half of it.
-    fn remove_registration(&self, folder: &Path) -> Result<()> {
-        let gone = self.state_dir().join(format!("unregistered-{}", crate::process::random()));
-        disk::if_present(std::fs::rename(folder, &gone)).at(folder)?;
-        disk::remove_all(&gone)
     }
 
     /// Whether some worktree is rebasing the branch. Ending or aborting that sets the branch anew.
@@ -98,24 +78,6 @@ impl Repo {
     }
 }
 
-fn pause() -> Result<()> {
-    interrupt::sleep(Duration::from_millis(fastrand::u64(1..30)))
-}
-
-fn lock_reason(registration: &Path) -> Option<String> {
-    std::fs::read_to_string(registration.join("locked")).ok().map(|reason| reason.trim().to_owned())
-}
-
-fn is_half_made(registration: &Path) -> bool {
-    lock_reason(registration).is_some_and(|reason| reason.starts_with(MAKING))
-}
-
-fn registered_path(registration: &Path) -> Option<PathBuf> {
-    let link = std::fs::read(registration.join("gitdir")).ok()?;
-    let path = registration.join(path_of(link.trim_ascii_end()).parent()?);
-    Some(path.canonicalize().unwrap_or(path))
-}
-
 impl Worktree<'_> {
     pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Git> {
         Git::in_worktree(&self.path).args(["-c", "core.fsmonitor=false"]).args(args).holding(self.lock)
@@ -154,75 +116,33 @@ impl Worktree<'_> {
         self.registration().is_some_and(|folder| states.iter().any(|state| folder.join(state).exists()))
     }
 
-    /// Why it is locked, if it is.
-    pub fn lock_reason(&self) -> Option<String> {
-        lock_reason(&self.registration()?)
-    }
-
-    /// Registers and checks it out. Until [`Self::unlock`] it is locked with `mark`, which shows
-    /// that it is ours and half made.
-    pub fn add(&self, target: &[&str], mark: &str) -> Result<()> {
+    /// Fills a worktree that has just been registered. The project's `post-checkout` hook runs, as it
+    /// does for `git worktree add`. The caller sees to it that no other worktree has the branch.
+    pub fn check_out(&self, head: Head<'_>) -> Result<()> {
         let all_cores = self.repo.config("checkout.workers").is_none().then_some(["-c", "checkout.workers=0"]);
-        let (mut tries, began) = (0..20, Instant::now());
-        loop {
-            let git = self
-                .repo
-                .git(all_cores.into_iter().flatten())
-                .args(["worktree", "add", "--quiet", "--lock", "--reason", mark])
-                .arg(&self.path);
-            match git.args(target).holding(self.lock)?.run() {
-                Err(error) if error.code == Code::RefLocked && tries.next().is_some() => pause()?,
-                Err(error) if self.repo.outwait_registration(&error, began)? => {}
-                done => return done.map(drop),
-            }
-            self.unregister(mark)?;
+        let git = self.git(all_cores.into_iter().flatten())?;
+        let git = git.args(["checkout", "--quiet", "--force", "--no-recurse-submodules", "--ignore-other-worktrees"]);
+        match head {
+            Head::On(branch) => git.args([branch.as_str(), "--"]),
+            Head::Detached(commit) => git.args(["--detach", &commit.to_string()]),
         }
+        .run()
+        .map(drop)
     }
 
-    pub fn unlock(&self) -> Result<()> {
-        self.registration().map_or(Ok(()), |folder| disk::remove_all(folder.join("locked")))
-    }
-
-    /// Removes the registrations of this path, and those that carry `mark`. No file in the worktree is touched.
-    pub fn unregister(&self, mark: &str) -> Result<()> {
-        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        for folder in self.repo.registration_folders() {
-            if lock_reason(&folder).as_deref() == Some(mark) || registered_path(&folder).as_ref() == Some(&path) {
-                self.repo.remove_registration(&folder)?;
-            }
+    /// As [`Self::check_out`], for a folder that has files already. It changes none of them.
+    pub fn take_up_files(&self, head: Head<'_>) -> Result<()> {
+        match head {
+            Head::On(branch) => self.git(["symbolic-ref", "HEAD", &branch.full()])?,
+            Head::Detached(commit) => self.git(["update-ref", "--no-deref", "HEAD", &commit.to_string()])?,
         }
-        Ok(())
-    }
-
-    /// Registers a folder that has files already, and changes none of them.
-    pub fn add_around_files(&self, target: &str, mark: &str) -> Result<()> {
-        let beside = self.repo.state_dir().join(format!("registering-{}", crate::process::random()));
-        let stand_in = self.repo.worktree(beside.join(self.path.file_name().unwrap_or_default()), self.lock);
-        stand_in.add(&["--no-checkout", target], mark)?;
-        let link = self.path.join(".git");
-        let folder = stand_in.registration().ok_or_else(|| Code::Git.error("git did not register the worktree"))?;
-        disk::write_atomic(&link, [b"gitdir: ", folder.as_os_str().as_bytes(), b"\n"].concat())?;
-        disk::write_atomic(folder.join("gitdir"), [link.as_os_str().as_bytes(), b"\n"].concat())?;
-        disk::remove_all(&beside)?;
+        .run()?;
         self.git(["read-tree", "HEAD"])?.run().map(drop)
     }
 
     /// Writes the tracked files that are missing.
     pub fn restore_missing(&self) -> Result<()> {
         self.git(["checkout-index", "--all", "--quiet", "--index"])?.output().map(drop)
-    }
-
-    /// Where its registration says that HEAD is, when its folder is gone.
-    pub fn head_without_folder(&self) -> Result<Option<Oid>> {
-        let Some(folder) =
-            self.repo.registration_folders().find(|folder| registered_path(folder).as_ref() == Some(&self.path))
-        else {
-            return Ok(None);
-        };
-        let head =
-            self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()));
-        // A git that died making it may have got no further than a HEAD of zeros.
-        if is_half_made(&folder) { Ok(head.unwrap_or(None).filter(|head| self.repo.has_object(*head))) } else { head }
     }
 
     pub fn head(&self) -> Result<Oid> {

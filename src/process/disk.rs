@@ -92,6 +92,11 @@ pub(super) fn open_regular(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
+/// The paths in a folder. One that cannot be read has none.
+pub fn children<P: AsRef<Path>>(folder: P) -> impl Iterator<Item = PathBuf> + use<P> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// Removes a file, a symlink or a whole folder, if it is there.
 pub fn remove_all(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();

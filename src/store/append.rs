@@ -1,6 +1,5 @@
 //! Appends a transition: one compare-and-swap on one ref.
 
-use std::io::Write;
 use std::time::Duration;
 
 use super::{CONTROL_REF, Store, Stored, task_ref};
@@ -173,12 +172,9 @@ impl Store {
             }
         };
         fault::point("after-append");
-        // The count only says when upkeep is due, so a miss costs nothing.
-        _ = std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(self.tally())
-            .and_then(|mut tally| tally.write_all(b"."));
+        if won {
+            self.tally_up(&stored.task);
+        }
         tracing::debug!(task = %stored.task.id(), won, "append: {}", draft.event.summary());
         Ok(won.then_some(stored))
     }
@@ -192,18 +188,6 @@ impl Store {
             decide(&mut draft)?;
             self.append(&draft, Alongside::default())
         })
-    }
-
-    fn tally(&self) -> std::path::PathBuf {
-        self.repo().state_dir().join("appends")
-    }
-
-    pub fn appends_since_upkeep(&self) -> u64 {
-        self.tally().metadata().map_or(0, |tally| tally.len())
-    }
-
-    pub fn forget_appends(&self) -> Result<()> {
-        process::disk::remove_all(self.tally())
     }
 
     /// Repeats an attempt that can lose a race, with short random pauses.

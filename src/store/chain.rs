@@ -163,11 +163,8 @@ impl Lines {
         authority: Oid,
     ) -> Result<()> {
         let before = previous.map(|task| &task.record.event.actor);
-        if self.predates_signers(facts, before, event.authority, authority)? {
-            return Ok(());
-        }
-        self.require_policy(facts, authority, event.authority)?;
-        tip.map_or(Ok(()), |tip| self.require_policy(facts, tip, event.policy))
+        let is_signed = self.require_authority(facts, before, event.authority, authority)?;
+        tip.filter(|_| is_signed).map_or(Ok(()), |tip| self.require_policy(facts, tip, event.policy))
     }
 
     /// As [`Self::require_policies`], for the repository's own chain.
@@ -178,11 +175,16 @@ impl Lines {
         control: &Control,
         authority: Oid,
     ) -> Result<()> {
-        let (before, named) = (previous.map(|control| &control.event.actor), control.event.authority);
-        if self.predates_signers(facts, before, named, authority)? {
-            return Ok(());
+        let before = previous.map(|control| &control.event.actor);
+        self.require_authority(facts, before, control.event.authority, authority).map(drop)
+    }
+
+    /// Refuses a tip of the default branch whose policy never ruled. False if it is from a time with no signers.
+    fn require_authority(&mut self, facts: &Objects, before: Option<&Person>, named: Oid, now: Oid) -> Result<bool> {
+        if self.predates_signers(facts, before, named, now)? {
+            return Ok(false);
         }
-        self.require_policy(facts, authority, named)
+        self.require_policy(facts, now, named).map(|()| true)
     }
 
     /// Whether an event that names this tip of the default branch is from a time with no signers. A

@@ -10,6 +10,7 @@ mod places;
 mod push;
 mod sign;
 mod sync;
+mod tally;
 mod team;
 mod tracking;
 mod unshared;
@@ -22,6 +23,7 @@ pub use append::{Alongside, Draft};
 pub use index::{Listing, Summary};
 pub use intake::Trouble;
 pub use sync::Scope;
+pub use tally::Tally;
 pub use team::Remote;
 
 use crate::facts::Objects;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::model::{
     Action, Answer, Branch, Cause, Contract, Correction, Digest, Evidence, Exception, Finding, Intent, Name, Note, Oid,
-    Phase, Proof, Publication, Result, Role, Task, TaskId, Uid, Verdict, Waived, Waiver, pull,
+    Phase, Proof, Publication, Result, Role, Task, TaskId, Uid, Verdict, Waived, Waiver, pull, text,
 };
 use crate::process::{Job, JobState, Lock};
 use crate::rules::{CellState, CriterionState, Judge, Progress};
@@ -325,10 +325,10 @@ fn in_words(value: &Value) -> String {
         Value::String(word) if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./*".contains(c)) => {
             word.clone()
         }
-        Value::Array(items) => format!("[{}]", items.iter().map(in_words).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!("[{}]", text::list(items.iter().map(in_words))),
         Value::Object(terms) => {
             let set = terms.iter().filter(|(_, value)| !value.is_null());
-            format!("({})", set.map(|(key, value)| format!("{key} {}", in_words(value))).collect::<Vec<_>>().join(", "))
+            format!("({})", text::list(set.map(|(key, value)| format!("{key} {}", in_words(value)))))
         }
         other => other.to_string(),
     }

@@ -24,10 +24,8 @@ mod waive;
 
 use clap::Subcommand;
 
-use super::{Exit, Ui};
+use super::{Exit, ID_HELP, Ui};
 use crate::model::Result;
-
-const ID_HELP: &str = "The task. Default: the one whose worktree you are in";
 
 #[derive(Subcommand)]
 #[command(defer = true)]

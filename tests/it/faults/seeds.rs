@@ -2,7 +2,9 @@
 
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Mutex;
+
+const MOST_FAILURES: usize = 5;
 
 pub fn number(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
@@ -13,20 +15,22 @@ pub fn only_one() -> Option<u64> {
     number("PROGRESSION_SEED")
 }
 
-/// Plays the seeds below `PROGRESSION_HISTORIES`, or below `usual`, or else just `PROGRESSION_SEED`.
+/// Plays `PROGRESSION_HISTORIES` seeds, or `usual`, from `PROGRESSION_FIRST_SEED` or 0. Or else just `PROGRESSION_SEED`.
 pub fn play_each(usual: u64, play: impl Fn(u64) + Sync) {
-    let all = 0..number("PROGRESSION_HISTORIES").unwrap_or(usual);
-    let seeds = only_one().map_or(all, |seed| seed..seed + 1);
-    let next = AtomicU64::new(seeds.start);
+    let first = number("PROGRESSION_FIRST_SEED").unwrap_or(0);
+    let all = first..first + number("PROGRESSION_HISTORIES").unwrap_or(usual);
+    let (seeds, failed) = (Mutex::new(only_one().map_or(all, |seed| seed..seed + 1)), Mutex::new(Vec::new()));
+    let next = || seeds.lock().unwrap().next().filter(|_| failed.lock().unwrap().len() < MOST_FAILURES);
     let work = || {
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&s| s < seeds.end) {
+        for seed in std::iter::from_fn(next) {
             if catch_unwind(AssertUnwindSafe(|| play(seed))).is_err() {
-                next.store(seeds.end, Ordering::Relaxed);
-                panic!("play it again with PROGRESSION_SEED={seed}");
+                println!("that was PROGRESSION_SEED={seed}");
+                failed.lock().unwrap().push(seed);
             }
         }
     };
     std::thread::scope(|scope| {
         (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| _ = scope.spawn(work))
     });
+    assert_eq!(failed.into_inner().unwrap(), [0; 0], "these seeds fail");
 }

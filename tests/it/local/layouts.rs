@@ -1,7 +1,7 @@
 //! The same behaviour in every kind of repository, and under any git config.
 
 use super::*;
-use crate::support::{World, quoted};
+use crate::support::{World, quoted, wait_until};
 
 /// Lands one task by fast-forward, and a second by a merge on top of it.
 #[track_caller]
@@ -213,4 +213,51 @@ fn repositories_that_share_a_worktrees_folder_leave_each_other_alone() {
     one.ok("gc --salvage").says("salvage folders removed: 2");
     assert_eq!(world.shell().sh("ls shared/_salvage").stdout(), "two\n");
     two.ok("gc").says("salvage folders kept: 2");
+}
+
+#[test]
+fn a_new_worktree_is_as_git_would_make_it() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    alice.commit("docs/large.txt", "Not wanted here.\n");
+    alice.git("sparse-checkout set src");
+    alice.git(&format!("config --worktree core.worktree {}", quoted(&alice.dir)));
+    alice.git("config --worktree made.up yes");
+    alice.executable(".git/hooks/post-checkout", "echo \"$@\" >hook.local");
+    alice.git("worktree add -q -b theirs ../theirs");
+
+    let look = "git status --short; git config --worktree --list; git sparse-checkout list; ls . src; cat hook.local";
+    let (ours, theirs) = (alice.admit("fix", ""), alice.cd("../theirs"));
+    assert_eq!(ours.sh(look).exits(0).stdout(), theirs.sh(look).exits(0).stdout());
+    assert!(ours.has("src/app.txt") && !ours.has("docs"));
+    assert_eq!(ours.git("branch --show-current"), "task/fix");
+    assert_eq!(alice.sh("git worktree prune --verbose 2>&1").stdout(), "");
+    alice.git(&format!("worktree remove {}", quoted(&ours.dir)));
+}
+
+#[test]
+fn a_worktree_is_not_made_again_while_its_branch_is_checked_out_elsewhere() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    let work = alice.admit("fix", "");
+    alice.git(&format!("worktree remove {}", quoted(&work.dir)));
+    alice.git("switch -q task/fix");
+    alice.refused("run fix", "in-the-way").says("task/fix is checked out in");
+    alice.git("switch -q main");
+    alice.run("run fix").exits(3);
+    assert!(work.has("src/app.txt"));
+}
+
+#[test]
+fn finished_tasks_lose_their_refs_with_no_gc() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    alice.git("config maintenance.auto true");
+    for n in 0..20 {
+        alice.ok(&format!("admit t{n} -m Gone --queue"));
+        alice.ok(&format!("abandon t{n}"));
+    }
+    wait_until("upkeep has archived", || alice.git("for-each-ref refs/progression/tasks").lines().count() == 10);
+    alice.ok("upkeep");
+    assert_eq!(alice.ok("list --all --json").json()["tasks"].as_array().unwrap().len(), 20);
 }

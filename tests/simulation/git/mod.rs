@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use git_progression::git::{
-    Change, Commit, Dirt, Entry, FILE, FOLDER, GITLINK, Identity, LOCAL_ENV_VARS, MAKING, NewCommit, Update,
+    Change, Commit, Dirt, Entry, FILE, FOLDER, GITLINK, Head, Identity, LOCAL_ENV_VARS, MAKING, NewCommit, Update,
 };
 pub use network::Network;
 pub use objects::Objects;

@@ -4,12 +4,11 @@ use std::fs;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
-use super::{Dirt, Identity, Repo, Repository};
+use super::{Dirt, Head, Identity, Repo, Repository};
 use crate::history::Work;
 use crate::model::{AtPath, Branch, Code, Oid, Result};
 use crate::process::{Lock, disk, point};
 
-#[derive(Clone)]
 pub(super) struct Registration {
     /// A branch, or a commit.
     head: String,
@@ -60,7 +59,7 @@ impl Worktree<'_> {
     }
 
     pub fn registration(&self) -> Option<PathBuf> {
-        (self.known(|_| ()).is_ok() && self.path.join(".git").exists()).then(|| self.path.clone())
+        (self.may_be_registered() && self.path.join(".git").exists()).then(|| self.path.clone())
     }
 
     pub fn relink(&self) -> bool {
@@ -75,16 +74,29 @@ impl Worktree<'_> {
         self.known(|known| known.locked.clone()).ok()?
     }
 
-    pub fn add(&self, target: &[&str], mark: &str) -> Result<()> {
-        let head = target[target.len() - 1].to_owned();
-        let new = Registration { head, locked: Some(mark.to_owned()), merging: None };
+    pub fn may_be_registered(&self) -> bool {
+        self.known(|_| ()).is_ok()
+    }
+
+    pub fn register(&self, mark: &str) -> Result<()> {
+        let new = Registration { head: String::new(), locked: Some(mark.to_owned()), merging: None };
         self.repo.with(|repository| repository.worktrees.insert(self.path.clone(), new));
         point();
         fs::create_dir_all(&self.path).and_then(|()| fs::write(self.path.join(".git"), "")).at(&self.path)
     }
 
-    pub fn add_around_files(&self, target: &str, mark: &str) -> Result<()> {
-        self.add(&[target], mark)
+    pub fn check_out(&self, head: Head<'_>) -> Result<()> {
+        point();
+        self.known(|known| {
+            known.head = match head {
+                Head::On(branch) => branch.to_string(),
+                Head::Detached(commit) => commit.to_string(),
+            }
+        })
+    }
+
+    pub fn take_up_files(&self, head: Head<'_>) -> Result<()> {
+        self.check_out(head)
     }
 
     pub fn unlock(&self) -> Result<()> {

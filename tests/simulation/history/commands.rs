@@ -20,7 +20,7 @@ pub fn execute(command: &Command) -> Ran {
     let (dir, task) = (command.get_current_dir().unwrap(), variable("PROGRESSION_TASK"));
     let (role, head) = (variable("PROGRESSION_ROLE"), variable("PROGRESSION_HEAD").parse().unwrap());
     let succeeded = match role {
-        "check" => check(dir, head),
+        "check" => check(dir),
         "publish" => with(|state| {
             state.count("publications");
             state.publications.entry(task.to_owned()).or_default().0 += 1;
@@ -45,7 +45,7 @@ pub fn execute(command: &Command) -> Ran {
 }
 
 /// It goes by what the checkout has, and not by what it is told.
-fn check(dir: &Path, told: Oid) -> bool {
+fn check(dir: &Path) -> bool {
     let repo = Repo::around(dir);
     let checkout = repo.worktree(dir, None);
     let (head, is_clean) = (checkout.head().unwrap(), checkout.dirt().unwrap().untracked.is_empty());
@@ -58,7 +58,7 @@ fn check(dir: &Path, told: Oid) -> bool {
             state.diary.passed.insert(tree);
         }
         let base = state.server()[MAIN];
-        if head == told && !state.objects.reaches(base, on) {
+        if !state.objects.reaches(base, on) {
             state.count("gates behind another task");
         }
         green
@@ -101,7 +101,7 @@ pub fn edit(dir: &Path) {
         // A waiver can have let a red tree land.
         files.extend([BUG, CLASHING[0], OUTSIDE].map(|path| (path, String::new())));
         files.retain(|(path, mended)| text(head, path) != *mended || dir.join(path).exists());
-        if state.mishap(2) {
+        if state.mishap(3) {
             let [left, right] = CLASHING;
             let path = state.random.choice([BUG, left, right, left, right, OUTSIDE, POLICY_FILE]).unwrap();
             let easier = || policy.replace("'check", "'check less");

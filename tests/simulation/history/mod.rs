@@ -146,13 +146,11 @@ impl History {
             state.note("faults stop".to_owned());
         });
         self.settle();
-        for round in 0.. {
-            let open = TASKS.map(|id| self.inspector.task(id).filter(|task| !task.record.phase.has_ended()));
-            if open.iter().all(Option::is_none) {
-                break;
-            }
-            Promise::KillItAnywhere.holds(round < 30, || format!("these never end: {open:#?}"));
-            for (id, _) in TASKS.into_iter().zip(open).filter(|(_, task)| task.is_some()) {
+        let mut rounds = 0..30;
+        while TASKS.into_iter().any(|id| self.is_open(id)) {
+            let stuck = || format!("one of these never ends: {:#?}", TASKS.map(|id| self.inspector.task(id)));
+            Promise::KillItAnywhere.holds(rounds.next().is_some(), stuck);
+            for id in TASKS {
                 self.follow(id);
                 self.settle();
             }

@@ -22,8 +22,12 @@ impl History {
             let other = TASKS.into_iter().find(|&other| self.inspector.task(other).is_some());
             return self.command(who, format!("admit {id}"), move |session| session.admit(id, other));
         };
+        let other = TASKS.into_iter().find(|&other| other != id).unwrap();
         match dice {
-            _ if task.record.phase.has_ended() && dice < 20 => self.command(anyone, "gc".to_owned(), Session::gc),
+            ..20 if task.record.phase.has_ended() => self.command(anyone, "gc".to_owned(), Session::gc),
+            _ if task.record.phase.has_ended() => self.follow(other),
+            // A task that is ready waits for the other, so that they form a train.
+            50.. if task.record.phase == Phase::Release && self.is_open(other) => self.follow(other),
             0..6 => self.command(Who::Carol, format!("step in on {id}"), move |session| session.step_in(id)),
             6..9 => self.command(Who::Carol, "hold --all".to_owned(), |session| session.hold_all(true)),
             9..16 => self.start(Who::Mallory, format!("cheat on {id}"), move || cheats::cheat(Who::Mallory, id)),
@@ -35,14 +39,20 @@ impl History {
         }
     }
 
+    pub(super) fn is_open(&self, id: Id) -> bool {
+        self.inspector.task(id).is_some_and(|task| !task.record.phase.has_ended())
+    }
+
     /// Has the person whose turn it is do what the task names.
     pub(super) fn follow(&mut self, id: Id) {
-        let Some(task) = self.inspector.task(id) else { return };
+        let Some(task) = self.inspector.task(id).filter(|_| self.is_open(id)) else { return };
         if are_all_held() && !with(|state| state.mishap(2)) {
             return self.command(Who::Carol, "hold --all --lift".to_owned(), |session| session.hold_all(false));
         }
-        let known: Vec<_> = TASKS.into_iter().filter(|&id| self.inspector.task(id).is_some()).collect();
-        self.command(whose_turn(&task), format!("go on with {id}"), move |session| session.respond(id, &known));
+        let is_along =
+            |&other: &Id| other == id || self.inspector.task(other).is_some_and(|it| it.record.phase.is_judging());
+        let along: Vec<_> = TASKS.into_iter().filter(is_along).collect();
+        self.command(whose_turn(&task), format!("go on with {id}"), move |session| session.respond(id, &along));
     }
 }
 

@@ -109,8 +109,8 @@ impl Session {
         errors.max_by_key(|error| NEVER.contains(&error.code)).map_or(Ok(()), Err)
     }
 
-    /// Does what the task says that it waits for. A `run` takes all of `known` along, so that trains form.
-    pub fn respond(&self, id: Id, known: &[Id]) -> Result<()> {
+    /// Does what the task says that it waits for. A `run` takes `along` other tasks, so that trains form.
+    pub fn respond(&self, id: Id, along: &[Id]) -> Result<()> {
         let task = self.fetch(id)?;
         let judge = self.store.judge(&task.contract.base)?;
         let wrote = |who: Who| judge.contributed(&task, &who.person());
@@ -128,7 +128,7 @@ impl Session {
                 let report = verdict(task.candidate().unwrap(), &who.email());
                 self.advance(&task, Step::Reviewed { role: Role::Verify, report })
             }
-            _ => self.run_all(Some(known)),
+            _ => self.run_all(Some(along)),
         }
     }
 

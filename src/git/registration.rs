@@ -1,0 +1,135 @@
+//! The folders under `worktrees/` by which a repository knows its linked worktrees.
+//!
+//! We write ours as gitrepository-layout(5) describes them. `git worktree add` opens every other
+//! worktree first, and writes file by file: other gits trip over that, for good if it dies half way.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::worktree::path_of;
+use super::{Repo, Worktree};
+use crate::model::{AtPath, Oid, Result};
+use crate::process::{self, disk};
+
+/// Starts each mark with which a worktree is locked while it is half made.
+pub const MAKING: &str = "git progression is making";
+
+/// The main worktree's own settings, with which git starts a new worktree.
+const INHERITED: [&str; 2] = [CONFIG, "info/sparse-checkout"];
+const CONFIG: &str = "config.worktree";
+
+impl Repo {
+    fn registrations(&self) -> PathBuf {
+        self.common_dir.join("worktrees")
+    }
+
+    pub(super) fn registration_folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        disk::children(self.registrations())
+    }
+
+    /// A registration that is whole but for its place. Its HEAD is on a branch that has no commit.
+    fn draft_registration(&self, link: &Path, mark: &str) -> Result<PathBuf> {
+        let draft = self.state_dir().join(format!("registering-{}", process::random()));
+        let write = |name: &str, line: &[u8]| {
+            let file = draft.join(name);
+            fs::create_dir_all(file.parent().unwrap_or(&draft)).and_then(|()| fs::write(&file, line)).at(&file)
+        };
+        write("locked", format!("{mark}\n").as_bytes())?;
+        write("gitdir", &[link.as_os_str().as_bytes(), b"\n"].concat())?;
+        write("commondir", b"../..\n")?;
+        if self.reftable {
+            write("HEAD", b"ref: refs/heads/.invalid\n")?;
+            write("refs/heads", b"this repository uses the reftable format\n")?;
+            write("reftable/tables.list", b"")?;
+        } else {
+            write("HEAD", format!("ref: refs/heads/{}\n", process::random()).as_bytes())?;
+            fs::create_dir(draft.join("refs")).at(&draft)?;
+        }
+        for name in INHERITED.into_iter().filter(|name| self.common_dir.join(name).exists()) {
+            write(name, &fs::read(self.common_dir.join(name)).at(name)?)?;
+        }
+        for only_the_mains in ["core.bare", "core.worktree"].into_iter().filter(|_| draft.join(CONFIG).exists()) {
+            // It fails if the key is not set.
+            self.git(["config", "--file"]).arg(draft.join(CONFIG)).args(["--unset-all", only_the_mains]).output()?;
+        }
+        Ok(draft)
+    }
+}
+
+impl Worktree<'_> {
+    /// Git gives a registration the name of its worktree's folder, and a number if that is taken.
+    fn usual_registration(&self) -> PathBuf {
+        self.repo.registrations().join(self.path.file_name().unwrap_or_default())
+    }
+
+    /// False proves that no worktree was made at this path, without a look at all the others.
+    pub fn may_be_registered(&self) -> bool {
+        let usual = self.usual_registration().into_os_string();
+        self.repo.registration_folders().any(|folder| folder.as_os_str().as_bytes().starts_with(usual.as_bytes()))
+    }
+
+    /// Links the folder to the repository, with no HEAD and no index yet. Until [`Self::unlock`] it
+    /// is locked with `mark`, which shows that it is ours and half made.
+    pub fn register(&self, mark: &str) -> Result<()> {
+        let link = fs::create_dir_all(&self.path).and_then(|()| self.path.canonicalize()).at(&self.path)?.join(".git");
+        let (draft, usual) = (self.repo.draft_registration(&link, mark)?, self.usual_registration());
+        let numbered = (1..).map(|number| [usual.as_os_str().as_bytes(), number.to_string().as_bytes()].concat());
+        let mut names = [usual.clone()].into_iter().chain(numbered.map(|name| path_of(&name)));
+        let folder = names.find(|folder| !folder.exists()).unwrap_or_default();
+        fs::create_dir_all(self.repo.registrations()).and_then(|()| fs::rename(&draft, &folder)).at(&folder)?;
+        disk::if_present(fs::remove_file(&link)).at(&link)?;
+        fs::write(&link, [b"gitdir: ", folder.as_os_str().as_bytes(), b"\n"].concat()).at(&link)?;
+        if self.repo.config_flag("worktree.useRelativePaths") {
+            self.repo.git(["worktree", "repair"]).arg(&self.path).run()?;
+        }
+        Ok(())
+    }
+
+    /// Why it is locked, if it is.
+    pub fn lock_reason(&self) -> Option<String> {
+        lock_reason(&self.registration()?)
+    }
+
+    pub fn unlock(&self) -> Result<()> {
+        self.registration().map_or(Ok(()), |folder| disk::remove_all(folder.join("locked")))
+    }
+
+    /// Removes the registrations of this path, and those that carry `mark`. No file in the worktree is touched.
+    pub fn unregister(&self, mark: &str) -> Result<()> {
+        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        for folder in self.repo.registration_folders() {
+            if lock_reason(&folder).as_deref() == Some(mark) || registered_path(&folder).as_ref() == Some(&path) {
+                // In one step, so that no git sees half of it.
+                let gone = self.repo.state_dir().join(format!("unregistered-{}", process::random()));
+                disk::if_present(fs::rename(&folder, &gone)).at(&folder)?;
+                disk::remove_all(&gone)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where its registration says that HEAD is, when its folder is gone.
+    pub fn head_without_folder(&self) -> Result<Option<Oid>> {
+        let Some(folder) =
+            self.repo.registration_folders().find(|folder| registered_path(folder).as_ref() == Some(&self.path))
+        else {
+            return Ok(None);
+        };
+        let head =
+            self.repo.read_ref_surely(&format!("worktrees/{}/HEAD", folder.file_name().unwrap_or_default().display()));
+        // One that is half made may have no HEAD yet.
+        if lock_reason(&folder).is_some_and(|why| why.starts_with(MAKING)) { Ok(head.unwrap_or(None)) } else { head }
+    }
+}
+
+fn lock_reason(registration: &Path) -> Option<String> {
+    fs::read_to_string(registration.join("locked")).ok().map(|reason| reason.trim().to_owned())
+}
+
+/// The worktree that a registration names.
+pub(super) fn registered_path(registration: &Path) -> Option<PathBuf> {
+    let link = fs::read(registration.join("gitdir")).ok()?;
+    let path = registration.join(path_of(link.trim_ascii_end()).parent()?);
+    Some(path.canonicalize().unwrap_or(path))
+}

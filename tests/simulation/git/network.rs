@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::{MAIN, Refs, Repo, Update, is_at_old_value, set, under};
 use crate::model::{Code, Error, Oid, Result};
 use crate::process::{Lock, give_way, point};
-use crate::store::CONTROL_REF;
 use crate::world::{State, Who, with};
 use crate::{enforce, history};
 
@@ -162,7 +161,6 @@ impl Repo {
         if let Some(stale) = sent.iter().find(|update| !is_at_old_value(&listed, update)) {
             return Err(refused([format!("{} [rejected] (stale info)", stale.name)]));
         }
-        let must_be_seen = sent.iter().any(|update| [MAIN, CONTROL_REF].contains(&update.name.as_str()));
         let push = Push { updates: sent, passed: None, lock: lock.cloned(), awaited: true };
         let awaited = with(|state| {
             state.network.sent += 1;
@@ -180,11 +178,8 @@ impl Repo {
                 break reply;
             }
         };
-        if must_be_seen {
-            give_way()
-        } else {
-            point()
-        }
+        // The history looks at each push.
+        give_way();
         reply?;
         for (branch, update) in updates.iter().filter_map(|u| Some((u.name.strip_prefix("refs/heads/")?, u))) {
             self.with(|repository| set(&mut repository.refs, &format!("refs/remotes/origin/{branch}"), update.new));

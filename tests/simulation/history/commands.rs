@@ -52,14 +52,8 @@ fn check(dir: &Path) -> bool {
     with(|state| {
         let has = |path: &str| state.objects.text(head, path).is_some();
         let green = !has(BUG) && !CLASHING.into_iter().all(has);
-        let commit = state.objects.commit(head);
-        let (tree, on) = (commit.tree, commit.parents[0]);
         if green && is_clean && repo.who != Who::Alice {
-            state.diary.passed.insert(tree);
-        }
-        let base = state.server()[MAIN];
-        if !state.objects.reaches(base, on) {
-            state.count("gates behind another task");
+            state.diary.passed.insert(state.objects.commit(head).tree);
         }
         green
     })

@@ -60,6 +60,7 @@ impl History {
             }
         }
         history.calm_down();
+        history.inspector.take_stock();
         drop(history);
         with(|state| {
             state.count("histories");

@@ -19,15 +19,13 @@ impl History {
         });
         let Some(task) = self.inspector.task(id) else {
             let who = if anyone == Who::Carol { Who::Bob } else { anyone };
-            let other = TASKS.into_iter().find(|&other| self.inspector.task(other).is_some());
+            let other = Some(other_than(id)).filter(|&other| self.inspector.task(other).is_some());
             return self.command(who, format!("admit {id}"), move |session| session.admit(id, other));
         };
-        let other = TASKS.into_iter().find(|&other| other != id).unwrap();
+
         match dice {
             ..20 if task.record.phase.has_ended() => self.command(anyone, "gc".to_owned(), Session::gc),
-            _ if task.record.phase.has_ended() => self.follow(other),
-            // A task that is ready waits for the other, so that they form a train.
-            50.. if task.record.phase == Phase::Release && self.is_open(other) => self.follow(other),
+            _ if task.record.phase.has_ended() => self.follow(other_than(id)),
             0..6 => self.command(Who::Carol, format!("step in on {id}"), move |session| session.step_in(id)),
             6..9 => self.command(Who::Carol, "hold --all".to_owned(), |session| session.hold_all(true)),
             9..16 => self.start(Who::Mallory, format!("cheat on {id}"), move || cheats::cheat(Who::Mallory, id)),
@@ -49,11 +47,22 @@ impl History {
         if are_all_held() && !with(|state| state.mishap(2)) {
             return self.command(Who::Carol, "hold --all --lift".to_owned(), |session| session.hold_all(false));
         }
-        let is_along =
-            |&other: &Id| other == id || self.inspector.task(other).is_some_and(|it| it.record.phase.is_judging());
-        let along: Vec<_> = TASKS.into_iter().filter(is_along).collect();
+        let other = self.inspector.task(other_than(id)).map(|other| other.record.phase);
+        // A task that is ready may wait for the other, so that they form a train.
+        if task.record.phase == Phase::Release
+            && matches!(other, Some(Phase::Implement | Phase::Verify))
+            && with(|state| state.random.u8(..4) > 0)
+        {
+            return self.follow(other_than(id));
+        }
+        let along: Vec<_> =
+            [id].into_iter().chain(other.is_some_and(Phase::is_judging).then(|| other_than(id))).collect();
         self.command(whose_turn(&task), format!("go on with {id}"), move |session| session.respond(id, &along));
     }
+}
+
+fn other_than(id: Id) -> Id {
+    TASKS.into_iter().find(|&other| other != id).unwrap()
 }
 
 fn whose_turn(task: &Task) -> Who {

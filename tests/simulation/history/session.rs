@@ -77,7 +77,9 @@ impl Session {
     /// Records the step, and then perhaps goes on as `--run` does.
     fn advance(&self, task: &Task, step: Step) -> Result<()> {
         let first = |draft: &mut Draft<'_>| draft.push(step.clone());
-        executor(false).advance(&self.store, task.id(), choose([Goal::Gate, Goal::Finish]), Some(&first)).map(drop)
+        executor(false)
+            .advance(&self.store, task.id(), choose([Goal::Gate, Goal::Gate, Goal::Finish]), Some(&first))
+            .map(drop)
     }
 
     /// Bob's tasks go to workers.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::Id;
 use crate::enforce::{self, Class};
 use crate::git::{MAIN, Repo, under};
-use crate::model::{Oid, Task};
+use crate::model::{Effect, Intent, Oid, Step, Task};
 use crate::promises::{Commit, Oracle, Promise, Witness};
 use crate::store::{ARCHIVE_REF, CONTROL_REF, Store, TASK_REFS};
 use crate::world::{State, Who, World, with};
@@ -76,15 +76,28 @@ impl Inspector {
         }
     }
 
+    /// Counts what the server has taken.
+    pub fn take_stock(&self) {
+        for task in self.tasks.borrow().values() {
+            let event = &task.record.event;
+            let is_behind = |step: &Step| matches!(step, Step::Declared(Intent { effect: Effect::Gate { proposal, .. }, .. }) if proposal.tip != event.policy && task.record.landed.is_none());
+            with(|state| {
+                state.count("transitions");
+                event
+                    .steps
+                    .iter()
+                    .filter(|step| is_behind(step))
+                    .for_each(|_| state.count("gates behind another task"));
+            });
+        }
+    }
+
     /// The real `audit` must find the commits that were forced, and nothing else.
     pub fn audit(&self) {
         let audit = enforce::audit(&Store::new(Repo::of(Who::Server)), None, None).unwrap();
         let unexplained = audit.commits.iter().filter(|found| found.class == Class::Unexplained);
         let unexplained: BTreeSet<_> = unexplained.map(|found| found.commit).collect();
-        let agrees = with(|state| {
-            *state.log.tally.entry("transitions").or_default() += audit.transitions;
-            unexplained == state.diary.forced
-        });
+        let agrees = with(|state| unexplained == state.diary.forced);
         Promise::UntrustedClients.holds(agrees && audit.broken.is_empty() && audit.lost.is_empty(), || {
             format!("the audit finds {audit:#?}")
         });

@@ -63,7 +63,12 @@ impl State {
         let half = updates.len() > 1 && self.mishap(5);
         if half {
             self.random.shuffle(&mut updates);
-            updates.truncate(self.random.usize(1..updates.len()));
+            let locked = updates.split_off(self.random.usize(1..updates.len()));
+            // Its lock files stay for a while, so a push that is past the hook must come again.
+            let meets_lock = |update: &Update| locked.iter().any(|other| other.name == update.name);
+            for push in self.network.pushes.values_mut().filter(|push| push.updates.iter().any(meets_lock)) {
+                push.passed = None;
+            }
         }
         self.network.applied += 1;
         for update in &updates {

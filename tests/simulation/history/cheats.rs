@@ -84,6 +84,10 @@ impl Cheat {
                 (Effect::Gate { checks, .. }, Some(_)) => {
                     task.intent.as_ref()?.settled(Outcome::Gated(checks.iter().map(passed).collect()))
                 }
+                // Nobody can stop her from running her own worker twice.
+                (effect, _) if effect.is_unrepeatable() && task.intent.as_ref()?.clone == self.event.clone => {
+                    return None;
+                }
                 _ => task.intent.as_ref()?.settled(Outcome::NotApplied),
             },
             4 => task.intent.as_ref()?.settled(Outcome::Applied),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{SECRET, Work};
-use crate::git::{MAIN, Repo};
+use crate::git::{MAIN, Objects, Repo};
 use crate::model::{Contract, Oid, POLICY_FILE, Person, Report, Uid};
 use crate::process::{Ran, Status};
 use crate::world::{Who, with};
@@ -50,13 +50,17 @@ fn check(dir: &Path) -> bool {
     let checkout = repo.worktree(dir, None);
     let (head, is_clean) = (checkout.head().unwrap(), checkout.dirt().unwrap().untracked.is_empty());
     with(|state| {
-        let has = |path: &str| state.objects.text(head, path).is_some();
-        let green = !has(BUG) && !CLASHING.into_iter().all(has);
+        let green = is_green(&state.objects, head);
         if green && is_clean && repo.who != Who::Alice {
             state.diary.passed.insert(state.objects.commit(head).tree);
         }
         green
     })
+}
+
+fn is_green(objects: &Objects, commit: Oid) -> bool {
+    let has = |path: &str| objects.text(commit, path).is_some();
+    !has(BUG) && !CLASHING.into_iter().all(has)
 }
 
 fn verify(dir: &Path, head: Oid, dispatch: &Uid, report: &Path) {
@@ -86,15 +90,20 @@ pub fn verdict(head: Oid, by: &str) -> Report {
 /// Changes files in a task's worktree: undoes the last mistake, does some work, and may make a new mistake.
 pub fn edit(dir: &Path) {
     let repo = Repo::around(dir);
-    let head = repo.worktree(dir, None).head().unwrap();
-    let fork = repo.fork_point(with(|state| state.server()[MAIN]), head).unwrap();
+    let (worktree, tip) = (repo.worktree(dir, None), with(|state| state.server()[MAIN]));
+    let head = worktree.head().unwrap();
+    // A waiver can have let a red tree land.
+    let mends_base = with(|state| !is_green(&state.objects, tip));
+    if mends_base {
+        worktree.begin_merge(tip).unwrap();
+    }
+    let fork = if mends_base { tip } else { repo.fork_point(tip, head).unwrap() };
     with(|state| {
         let text = |commit, path| state.objects.text(commit, path).unwrap_or_default().to_owned();
         let (policy, token) = (text(fork, POLICY_FILE), state.objects.len().to_string());
         let mut files = vec![(POLICY_FILE, policy.clone())];
-        // A waiver can have let a red tree land.
-        files.extend([BUG, CLASHING[0], OUTSIDE].map(|path| (path, String::new())));
-        files.retain(|(path, mended)| text(head, path) != *mended || dir.join(path).exists());
+        files.extend([BUG, CLASHING[0], CLASHING[1], OUTSIDE].map(|path| (path, String::new())));
+        files.retain(|(path, mended)| mends_base || text(head, path) != *mended || dir.join(path).exists());
         if state.mishap(3) {
             let [left, right] = CLASHING;
             let path = state.random.choice([BUG, left, right, left, right, OUTSIDE, POLICY_FILE]).unwrap();

@@ -52,8 +52,9 @@ impl History {
         setting::arrange();
         let mut history = Self { processes: Vec::new(), inspector: Inspector::new(), steps: 0, _folder: folder };
         with(|state| state.faulty = true);
+        let tasks = with(|state| if state.mishap(4) { &TASKS[..1] } else { &TASKS });
         for _ in 0..COMMANDS {
-            history.start_something();
+            history.start_something(tasks);
             let company = with(|state| state.random.choice([0, 0, 1, MOST_AT_ONCE - 1])).unwrap();
             while history.processes.len() > company || (with(|state| state.mishap(2)) && !history.is_still()) {
                 history.step();

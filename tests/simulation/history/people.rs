@@ -12,10 +12,10 @@ impl History {
         self.start(who, line.clone(), move || Session::run(who, &line, act));
     }
 
-    pub(super) fn start_something(&mut self) {
+    pub(super) fn start_something(&mut self, tasks: &[Id]) {
         let (id, anyone, dice) = with(|state| {
             let random = &mut state.random;
-            (random.choice(TASKS).unwrap(), random.choice(Who::SIGNERS).unwrap(), random.u32(..100))
+            (*random.choice(tasks).unwrap(), random.choice(Who::SIGNERS).unwrap(), random.u32(..100))
         });
         let Some(task) = self.inspector.task(id) else {
             let who = if anyone == Who::Carol { Who::Bob } else { anyone };

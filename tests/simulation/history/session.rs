@@ -178,8 +178,9 @@ impl Session {
 
     /// Puts what a cleanup would lose on a branch of its own.
     fn rescue(&self, task: &Task) -> Result<()> {
-        let (repo, Some(path)) = (self.store.repo(), self.store.worktree_path(task)) else { return Ok(()) };
-        let worktree = repo.worktree(path, None);
+        let repo = self.store.repo();
+        let worktree = self.store.worktree_path(task).map(|path| repo.worktree(path, None));
+        let Some(worktree) = worktree.filter(|worktree| worktree.registration().is_some()) else { return Ok(()) };
         worktree.commit_all(&repo.identity()?, "Rescued", |_| false)?;
         let head = worktree.head()?;
         with(|state| {

@@ -23,7 +23,7 @@ const ROLES: [&str; 4] =
 static SIGNERS: LazyLock<String> = LazyLock::new(|| {
     let signer = |who: Who| {
         let key = PrivateKey::from(Ed25519Keypair::from_seed(&[who as u8; 32]));
-        disk::write_atomic(key_file(who), key.to_openssh(LineEnding::LF).unwrap()).unwrap();
+        git_progression::process::disk::write_atomic(key_file(who), key.to_openssh(LineEnding::LF).unwrap()).unwrap();
         let (name, key, roles) = (who.name(), key.public_key().to_openssh().unwrap(), ROLES[who as usize]);
         format!("signers.{name} = {{ keys = ['{key}'], emails = ['{}'], roles = [{roles}] }}\n", who.email())
     };

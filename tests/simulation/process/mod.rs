@@ -7,7 +7,7 @@ pub mod threads;
 
 use std::path::Path;
 
-pub use git_progression::process::{Exit, JobState, Launch, Status, disk};
+pub use git_progression::process::{Exit, JobState, Launch, Status};
 pub use jobs::{Job, Jobs, Ran};
 pub use lock::Lock;
 pub use scheduler::{Process, Scheduler, Topic, give_way, hand_turn_to, point, wait};
@@ -35,6 +35,24 @@ pub fn poll<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
         }
         interrupt::check()?;
         wait(Topic::Locks, None);
+    }
+}
+
+/// No kill comes in the middle of a write, and the power does not fail.
+pub mod disk {
+    use std::path::Path;
+
+    pub use git_progression::process::disk::*;
+    pub use write_atomic as write_durable;
+
+    use crate::model::{AtPath, Result};
+
+    pub fn write_atomic(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+        std::fs::write(&path, bytes).at(path)
+    }
+
+    pub fn sync(_path: impl AsRef<Path>) -> Result<()> {
+        Ok(())
     }
 }
 

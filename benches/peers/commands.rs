@@ -1,7 +1,9 @@
 //! Every command, plain and with `--json`, in repositories of different shapes and sizes.
 
-use crate::lab::{Counts, Lab, Repo, UNREVIEWED, fresh, median, medians};
-use crate::targets::{copy_task, our_cycle, queue};
+use crate::forge::github::{GitHub, WEB_URL};
+use crate::forge::{AUTHOR, Host, REVIEWER};
+use crate::lab::{Counts, Lab, Repo, UNREVIEWED, fresh, median};
+use crate::targets::{EDIT, copy_task, queue};
 
 const POLICY: &str = "protect = ['guarded']\n[checks]\ngate = 'true'\n";
 const BOB: &str = "git -c user.email=bob@example.com progression";
@@ -102,7 +104,7 @@ fn table(steps: &[Step], columns: &[(String, Vec<String>)]) {
 fn once(repo: &Repo, what: &str, commands: &[&str]) {
     let time = |command: &&str| {
         let (millis, megabytes) = repo.millis_and_megabytes(&format!("git progression {command}"));
-        format!("`{command}` {millis:.0} ms, {megabytes:.0} MB")
+        format!("`{}` {millis:.0} ms, {megabytes:.0} MB", command.split(" --digest").next().unwrap_or(command))
     };
     println!("- {what}: {}", commands.iter().map(time).collect::<Vec<_>>().join("; "));
 }
@@ -129,7 +131,9 @@ pub fn shapes() {
 
     let bare = lab.repo("set-up", 20, "", "");
     bare.sh("git rm -q .progression.toml; git commit -qm Empty");
-    once(&bare, "Set-up", &["init", "schema policy", "shell-init bash", "completions bash", "-h"]);
+    once(&bare, "Set-up", &["init", "schema policy", "shell-init bash", "completions bash", "install-help", "-h"]);
+    once(&crowded, "A hold on those 1,000 tasks", &["hold --all", "hold --all --lift"]);
+    once(&lab.at("crowded.git"), "Their server", &["hook install --trust-emails", "hook uninstall"]);
 }
 
 pub fn extremes() {
@@ -145,19 +149,24 @@ pub fn extremes() {
     );
     wide.sh("git progression admit wide -m Wide --from ../wide.toml; cd $PWD.progression/wide; mkdir new; cd new; seq 5000 | xargs touch; git add .; git commit -qm Wide");
     once(&wide, "1,000 criteria and 5,000 new files", &["submit wide", "status wide", "diff wide", "run wide"]);
+}
 
-    let finished = lab.repo("finished", 20, "", UNREVIEWED);
-    finished.add_remote();
-    let own = ["git status", "git fetch", "git push -q origin HEAD:refs/heads/b$N"];
-    let times = || medians(21, own.map(|script| (&finished, script))).map(|millis| format!("{millis:.1}")).join(", ");
-    finished.sh(&our_cycle());
-    let before = times();
-    finished.repeat(5000, "git progression admit a$N -m Gone --queue; git progression abandon a$N");
-    finished.settle();
-    println!(
-        "- `git status`, `git fetch` and `git push`: {before} ms with one finished task, {} ms with 5,000",
-        times()
-    );
+/// Through `gh`, with the tests' stand-in for GitHub on this machine.
+pub fn pull_requests() {
+    let (lab, hub) = (Lab::new(), GitHub::start());
+    let repo = lab.repo("ours", 20, "", &format!("share = true\nland = 'pull-request'\n{POLICY}"));
+    repo.sh(&format!(
+        "git remote add origin {}; git push -q origin main; git remote set-head origin main
+        git config progression.forge github; git config progression.forgeUrl {WEB_URL}
+        cd $(git progression admit pull -m Change); {EDIT}; git progression submit",
+        hub.git_url(AUTHOR)
+    ));
+    let repo = repo.with_env(hub.env(AUTHOR));
+    repo.sh("git progression run pull --once || [ $? = 3 ]");
+    hub.comment(REVIEWER, 1, "A nit.");
+    let task = repo.json("git progression reconcile pull --json");
+    let ack = format!("ack pull --digest {}", task["pull_request"]["feedback"].as_str().expect("a digest"));
+    once(&repo, "A pull request with feedback", &["reconcile pull", "brief pull --role release", &ack]);
 }
 
 pub fn scale() {

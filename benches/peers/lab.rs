@@ -12,6 +12,7 @@ pub struct Lab(tempfile::TempDir);
 pub struct Repo {
     home: PathBuf,
     pub dir: PathBuf,
+    env: Vec<(String, String)>,
 }
 
 pub const UNREVIEWED: &str = "review = 'none'\n[checks]\ngate = 'true'\n";
@@ -22,7 +23,7 @@ impl Lab {
     }
 
     pub fn at(&self, name: &str) -> Repo {
-        Repo { home: self.0.path().to_owned(), dir: self.0.path().join(name) }
+        Repo { home: self.0.path().to_owned(), dir: self.0.path().join(name), env: Vec::new() }
     }
 
     /// A repository with one commit of `files` files, 100 to a folder.
@@ -58,6 +59,10 @@ pub fn fresh() -> usize {
 }
 
 impl Repo {
+    pub fn with_env(self, env: Vec<(String, String)>) -> Self {
+        Self { env, ..self }
+    }
+
     pub fn write(&self, path: &str, text: &str) {
         let path = self.dir.join(path);
         std::fs::create_dir_all(path.parent().expect("a folder"))
@@ -81,6 +86,7 @@ impl Repo {
         let path = format!("{}:{}/bin:{}", ours.display(), self.home.display(), std::env::var("PATH").expect("a PATH"));
         let mut command = Command::new(find(&path, words[0]));
         command.args(&words[1..]).current_dir(&self.dir).stdin(Stdio::null()).env_clear();
+        command.envs(self.env.iter().cloned());
         command.env("PATH", path).env("HOME", &self.home).env("XDG_STATE_HOME", self.home.join("state"));
         command
     }

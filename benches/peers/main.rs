@@ -3,6 +3,13 @@
 //! `cargo bench -- NAME...` runs only the named groups.
 
 mod commands;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/it/forge"]
+mod forge {
+    pub mod github;
+    mod host;
+    pub use host::*;
+}
 mod lab;
 mod targets;
 
@@ -11,11 +18,14 @@ const GROUPS: &[(&str, fn())] = &[
     ("shared", targets::shared_life_cycle),
     ("files", targets::many_files),
     ("tasks", targets::many_tasks),
+    ("worktrees", targets::many_worktrees),
+    ("finished", targets::many_finished),
     ("burst", targets::burst),
     ("train", targets::train),
     ("hook", targets::hook),
     ("audit", targets::audit),
     ("commands", commands::shapes),
+    ("forge", commands::pull_requests),
     ("extremes", commands::extremes),
     ("scale", commands::scale),
 ];

@@ -8,7 +8,7 @@ use crate::lab::{Lab, Repo, UNREVIEWED, median, medians};
 pub const EDIT: &str = "echo $N >src/new-$N.txt; git add .; git commit -qm Change";
 const QUEUE: &str = "git progression admit q$N -m Queued --queue";
 
-pub fn our_cycle() -> String {
+fn our_cycle() -> String {
     format!("cd \"$(git progression admit t$N -m Change)\"; {EDIT}; git progression submit --run")
 }
 
@@ -125,6 +125,39 @@ pub fn many_tasks() {
     row("`admit --queue`, 10,000 tasks", ours, ("at 10", at_ten), 1.2, "");
     let [ours, at_ten] = medians(31, [(&many, &our_cycle()), (&few, &our_cycle())]);
     row("Life cycle, 10,000 tasks", ours, ("at 10", at_ten), 1.2, format!("{:.0} MB", many.megabytes(&our_cycle())));
+}
+
+pub fn many_worktrees() {
+    let lab = Lab::new();
+    let [few, many] = ["few", "many"].map(|name| lab.repo(name, 20, "", UNREVIEWED));
+    let admit = "git progression admit w$N -m Open";
+    many.repeat(200, admit);
+    many.settle();
+    for (work, script) in [("Life cycle", our_cycle().as_str()), ("`admit`", admit)] {
+        let [ours, alone] = medians(21, [(&many, script), (&few, script)]);
+        row(&format!("{work}, 200 other worktrees"), ours, ("with none", alone), 1.2, "");
+    }
+}
+
+/// The user's own git, beside a twin with the same commits and no tasks, just before upkeep is due.
+pub fn many_finished() {
+    for (kind, share, count) in [("5,000 finished tasks", false, 5000), ("500 that were shared", true, 500)] {
+        let lab = Lab::new();
+        let ours = lab.repo("ours", 20, "", &format!("share = {share}\n{UNREVIEWED}"));
+        let server = ours.add_remote();
+        ours.repeat(count - 19, "git progression admit a$N -m Gone --queue; git progression abandon a$N");
+        server.sh("git gc -q");
+        ours.settle();
+        (0..19).for_each(|_| _ = ours.sh(&our_cycle()));
+        ours.sh("git push -q origin main; git clone -q --no-local . ../twin; git -C ../twin remote remove origin");
+        let twin = lab.at("twin");
+        twin.add_remote();
+        for script in ["git status", "git fetch", "git push -q origin HEAD:refs/heads/b$N"] {
+            let [with, without] = medians(41, [(&ours, script), (&twin, script)]);
+            let name = script.split(" -q").next().expect("a command");
+            row(&format!("`{name}`, {kind}"), with, ("with none", without), 1.2, "");
+        }
+    }
 }
 
 pub fn burst() {

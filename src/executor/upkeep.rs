@@ -37,6 +37,7 @@ pub fn start_if_due(store: &Store) -> Result<()> {
 /// Archives finished tasks, and packs refs and objects. It waits for an upkeep that is under way.
 pub fn perform(store: &Store) -> Result<()> {
     let _only_one = Lock::take(store.repo().state_dir().join("upkeep.lock"))?;
+    store.forget_tally()?;
     // Packing is worth doing even if the remote cannot be reached.
     let archived = store.refresh(Scope::All).and_then(|()| {
         let mut finished = store.list(false)?.tasks;

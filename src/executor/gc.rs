@@ -20,20 +20,25 @@ pub struct Collected {
     pub salvaged: usize,
 }
 
+/// Archives the finished tasks, but for the `most_kept` last to end within `age`. Gives their number.
+pub(super) fn archive(store: &Store, age: Duration, most_kept: usize) -> Result<usize> {
+    let troubled: HashSet<_> =
+        store.refresh_with(Scope::All, &[])?.into_iter().filter_map(|trouble| trouble.task).collect();
+    let mut finished = store.list(false)?.tasks;
+    // What the remote has lost stays a ref here, from which `sync --restore` can put it back.
+    finished.retain(|task| task.phase.has_ended() && !troubled.contains(&task.id));
+    finished.sort_by_key(|task| std::cmp::Reverse(task.updated_at));
+    let cutoff = clock::now().checked_sub(age).unwrap_or(jiff::Timestamp::MIN);
+    let kept = finished.iter().take(most_kept).take_while(|task| task.updated_at > cutoff).count();
+    let old: Vec<_> = finished.drain(kept..).map(|task| (task.id, task.head)).collect();
+    store.fold(&old).map(|()| old.len())
+}
+
 impl Executor<'_> {
     /// Archives the tasks that ended more than `age` ago.
     pub fn collect(&self, store: &Store, age: Duration, salvaged_too: bool) -> Result<Collected> {
-        let mut collected = Collected::default();
-        let troubled: HashSet<_> =
-            store.refresh_with(Scope::All, &[])?.into_iter().filter_map(|trouble| trouble.task).collect();
+        let mut collected = Collected { archived: archive(store, age, usize::MAX)?, ..Collected::default() };
         let tasks = store.list(false)?.tasks;
-        let cutoff = clock::now().checked_sub(age).unwrap_or(jiff::Timestamp::MIN);
-        let old = tasks.iter().filter(|task| task.phase.has_ended() && task.updated_at <= cutoff);
-        // What the remote has lost stays a ref here, from which `sync --restore` can put it back.
-        let old: Vec<_> =
-            old.filter(|task| !troubled.contains(&task.id)).map(|task| (task.id.clone(), task.head)).collect();
-        store.fold(&old)?;
-        collected.archived = old.len();
 
         // A teardown needs some task to name in its environment.
         let any = tasks

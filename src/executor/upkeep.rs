@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::model::{AtPath, Result};
-use crate::process::{Lock, clock};
-use crate::store::{Scope, Store, Tally};
+use crate::process::Lock;
+use crate::store::{Store, Tally};
 
 /// The hidden command that runs [`perform`].
 pub const COMMAND: &str = "upkeep";
@@ -39,15 +39,8 @@ pub fn perform(store: &Store) -> Result<()> {
     let _only_one = Lock::take(store.repo().state_dir().join("upkeep.lock"))?;
     store.forget_tally()?;
     // Packing is worth doing even if the remote cannot be reached.
-    let archived = store.refresh(Scope::All).and_then(|()| {
-        let mut finished = store.list(false)?.tasks;
-        finished.retain(|task| task.phase.has_ended());
-        finished.sort_by_key(|task| std::cmp::Reverse(task.updated_at));
-        let cutoff = clock::now().checked_sub(AGE).unwrap_or(jiff::Timestamp::MIN);
-        let recent = finished.iter().take(MOST_FINISHED).take_while(|task| task.updated_at > cutoff).count();
-        store.fold(&finished.drain(recent..).map(|task| (task.id, task.head)).collect::<Vec<_>>())
-    });
+    let archived = super::gc::archive(store, AGE, MOST_FINISHED);
     store.repo().pack_refs()?;
     store.repo().pack_objects()?;
-    archived
+    archived.map(drop)
 }

@@ -22,6 +22,10 @@ impl Repo {
         self.here.config_snapshot().boolean(key).unwrap_or(false)
     }
 
+    pub(super) fn has_config_section(&self, name: &str) -> bool {
+        self.here.config_snapshot().sections_by_name(name).is_some_and(|mut sections| sections.next().is_some())
+    }
+
     /// The name of the remote, if there is just one.
     pub fn only_remote(&self) -> Option<String> {
         self.here

@@ -10,6 +10,7 @@ mod dirt;
 mod files;
 mod history;
 mod objects;
+mod post_checkout;
 mod refs;
 mod registration;
 mod remote;

@@ -4,12 +4,13 @@
 //! worktree first, and writes file by file: other gits trip over that, for good if it dies half way.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::worktree::path_of;
-use super::{Repo, Worktree};
-use crate::model::{AtPath, Oid, Result};
+use super::{Head, Repo, Worktree};
+use crate::model::{AtPath, Code, Oid, Result};
 use crate::process::{self, disk};
 
 /// Starts each mark with which a worktree is locked while it is half made.
@@ -24,19 +25,29 @@ impl Repo {
         self.common_dir.join("worktrees")
     }
 
+    /// As `core.sharedRepository` has made `refs`, so that other users can add worktrees too.
+    fn make_registrations(&self) -> std::io::Result<()> {
+        let like_refs =
+            |()| fs::set_permissions(self.registrations(), self.common_dir.join("refs").metadata()?.permissions());
+        match fs::create_dir(self.registrations()).and_then(like_refs) {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(()),
+            made => made,
+        }
+    }
+
     pub(super) fn registration_folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
         disk::children(self.registrations())
     }
 
     /// A registration that is whole but for its place. Its HEAD is on a branch that has no commit.
-    fn draft_registration(&self, link: &Path, mark: &str) -> Result<PathBuf> {
+    fn draft_registration(&self, link: &[u8], mark: &str) -> Result<PathBuf> {
         let draft = self.state_dir().join(format!("registering-{}", process::random()));
         let write = |name: &str, line: &[u8]| {
             let file = draft.join(name);
             fs::create_dir_all(file.parent().unwrap_or(&draft)).and_then(|()| fs::write(&file, line)).at(&file)
         };
         write("locked", format!("{mark}\n").as_bytes())?;
-        write("gitdir", &[link.as_os_str().as_bytes(), b"\n"].concat())?;
+        write("gitdir", link)?;
         write("commondir", b"../..\n")?;
         if self.reftable {
             write("HEAD", b"ref: refs/heads/.invalid\n")?;
@@ -44,7 +55,6 @@ impl Repo {
             write("reftable/tables.list", b"")?;
         } else {
             write("HEAD", format!("ref: refs/heads/{}\n", process::random()).as_bytes())?;
-            fs::create_dir(draft.join("refs")).at(&draft)?;
         }
         for name in INHERITED.into_iter().filter(|name| self.common_dir.join(name).exists()) {
             write(name, &fs::read(self.common_dir.join(name)).at(name)?)?;
@@ -72,18 +82,32 @@ impl Worktree<'_> {
     /// Links the folder to the repository, with no HEAD and no index yet. Until [`Self::unlock`] it
     /// is locked with `mark`, which shows that it is ours and half made.
     pub fn register(&self, mark: &str) -> Result<()> {
-        let link = fs::create_dir_all(&self.path).and_then(|()| self.path.canonicalize()).at(&self.path)?.join(".git");
-        let (draft, usual) = (self.repo.draft_registration(&link, mark)?, self.usual_registration());
+        let (repo, usual) = (self.repo, self.usual_registration());
+        let top = fs::create_dir_all(&self.path).and_then(|()| self.path.canonicalize()).at(&self.path)?;
         let numbered = (1..).map(|number| [usual.as_os_str().as_bytes(), number.to_string().as_bytes()].concat());
         let mut names = [usual.clone()].into_iter().chain(numbered.map(|name| path_of(&name)));
-        let folder = names.find(|folder| !folder.exists()).unwrap_or_default();
-        fs::create_dir_all(self.repo.registrations()).and_then(|()| fs::rename(&draft, &folder)).at(&folder)?;
+        let (folder, link) = (names.find(|folder| !folder.exists()).unwrap_or_default(), top.join(".git"));
+        // Any git follows a relative link to the repository, but only one with the extension a link back.
+        let relative = repo.config_flag("worktree.useRelativePaths");
+        let back = way(&folder, &link, relative && repo.config_flag("extensions.relativeWorktrees"));
+        let draft = repo.draft_registration(&back, mark)?;
+        repo.make_registrations().and_then(|()| fs::rename(&draft, &folder)).at(&folder)?;
         disk::if_present(fs::remove_file(&link)).at(&link)?;
-        fs::write(&link, [b"gitdir: ", folder.as_os_str().as_bytes(), b"\n"].concat()).at(&link)?;
-        if self.repo.config_flag("worktree.useRelativePaths") {
-            self.repo.git(["worktree", "repair"]).arg(&self.path).run()?;
-        }
-        Ok(())
+        fs::write(&link, [b"gitdir: ", &way(&top, &folder, relative)[..]].concat()).at(&link)
+    }
+
+    /// Sets the HEAD of a worktree that has just been registered, and so is nobody else's to write.
+    pub(super) fn set_head(&self, head: Head<'_>) -> Result<()> {
+        let folder = self.registration().ok_or_else(|| Code::Git.error("the worktree is not registered"))?;
+        let git = match (head, self.repo.reftable) {
+            (Head::On(branch), true) => self.git(["symbolic-ref", "HEAD", &branch.full()]),
+            (Head::Detached(commit), true) => self.git(["update-ref", "--no-deref", "HEAD", &commit.to_string()]),
+            (Head::On(branch), _) => {
+                return disk::write_durable(folder.join("HEAD"), format!("ref: {}\n", branch.full()));
+            }
+            (Head::Detached(commit), _) => return disk::write_durable(folder.join("HEAD"), format!("{commit}\n")),
+        };
+        git?.run().map(drop)
     }
 
     /// Why it is locked, if it is.
@@ -121,6 +145,14 @@ impl Worktree<'_> {
         // One that is half made may have no HEAD yet.
         if lock_reason(&folder).is_some_and(|why| why.starts_with(MAKING)) { Ok(head.unwrap_or(None)) } else { head }
     }
+}
+
+/// The line that leads from a folder to a path. Neither has a symlink in it.
+fn way(from: &Path, to: &Path, relative: bool) -> Vec<u8> {
+    let shared = from.iter().zip(to).take_while(|(from, to)| from == to).count();
+    let up = from.iter().skip(shared).map(|_| "..".as_ref());
+    let path = if relative { up.chain(to.iter().skip(shared)).collect() } else { to.to_owned() };
+    [path.as_os_str().as_bytes(), b"\n"].concat()
 }
 
 fn lock_reason(registration: &Path) -> Option<String> {

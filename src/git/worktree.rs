@@ -21,7 +21,7 @@ pub struct Worktree<'a> {
     pub(super) repo: &'a Repo,
     pub path: PathBuf,
     /// Git children that change files inherit it.
-    lock: Option<&'a Lock>,
+    pub(super) lock: Option<&'a Lock>,
 }
 
 impl Repo {
@@ -116,27 +116,18 @@ impl Worktree<'_> {
         self.registration().is_some_and(|folder| states.iter().any(|state| folder.join(state).exists()))
     }
 
-    /// Fills a worktree that has just been registered. The project's `post-checkout` hook runs, as it
-    /// does for `git worktree add`. The caller sees to it that no other worktree has the branch.
+    /// Fills a worktree that has just been registered. The caller sees to it that no other has the branch.
     pub fn check_out(&self, head: Head<'_>) -> Result<()> {
+        self.set_head(head)?;
         let all_cores = self.repo.config("checkout.workers").is_none().then_some(["-c", "checkout.workers=0"]);
         let git = self.git(all_cores.into_iter().flatten())?;
-        let git = git.args(["checkout", "--quiet", "--force", "--no-recurse-submodules", "--ignore-other-worktrees"]);
-        match head {
-            Head::On(branch) => git.args([branch.as_str(), "--"]),
-            Head::Detached(commit) => git.args(["--detach", &commit.to_string()]),
-        }
-        .run()
-        .map(drop)
+        git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
+        self.run_post_checkout()
     }
 
     /// As [`Self::check_out`], for a folder that has files already. It changes none of them.
     pub fn take_up_files(&self, head: Head<'_>) -> Result<()> {
-        match head {
-            Head::On(branch) => self.git(["symbolic-ref", "HEAD", &branch.full()])?,
-            Head::Detached(commit) => self.git(["update-ref", "--no-deref", "HEAD", &commit.to_string()])?,
-        }
-        .run()?;
+        self.set_head(head)?;
         self.git(["read-tree", "HEAD"])?.run().map(drop)
     }
 

@@ -30,6 +30,7 @@ use git_progression::{forge, model, rules};
 use history::History;
 use product::{effects, enforce, executor, facts, store};
 
+const USUAL: u64 = 200;
 /// A simulation in which one of these never happens proves less than it seems to.
 const EXPECTED: [&str; 9] = [
     "landings",
@@ -46,7 +47,7 @@ const EXPECTED: [&str; 9] = [
 #[test]
 fn the_promises_hold_at_every_step_and_every_task_ends_once_faults_stop() {
     let total = Mutex::new(BTreeMap::<_, u64>::new());
-    seeds::play_each(100, |seed| {
+    seeds::play_each(USUAL, |seed| {
         let tally = History::play(seed).tally;
         let mut total = total.lock().unwrap();
         tally.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count);
@@ -54,7 +55,7 @@ fn the_promises_hold_at_every_step_and_every_task_ends_once_faults_stop() {
     let total = total.into_inner().unwrap();
     println!("{total:#?}");
     for what in EXPECTED {
-        assert!(total["histories"] < 100 || total.contains_key(what), "these histories have no {what}");
+        assert!(total["histories"] < USUAL || total.contains_key(what), "these histories have no {what}");
     }
 }
 

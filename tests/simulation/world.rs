@@ -59,9 +59,17 @@ pub struct State {
     pub diary: Diary,
     /// What people and workers have made, and the server does not keep yet.
     pub work: Vec<Work>,
-    /// For each task, how often it has been published, and how often the operator asked for that again.
-    pub publications: BTreeMap<String, (u32, u32)>,
+    /// By task.
+    pub publications: BTreeMap<String, Publication>,
     pub log: Log,
+}
+
+#[derive(Default)]
+pub struct Publication {
+    pub tries: u32,
+    /// How often the operator has asked for another.
+    pub asked_again: u32,
+    pub has_arrived: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use git_progression::model::{Effect, Oid, Outcome, POLICY_FILE, Phase, Proposal, Step, Task, Uid};
+use git_progression::model::{Action, Effect, Oid, Outcome, POLICY_FILE, Phase, Proposal, Step, Task, Uid};
 
 /// The only person who may hold, decide or waive.
 pub const OPERATOR: &str = "carol@example.com";
@@ -54,17 +54,20 @@ pub struct Diary {
     pub passed: BTreeSet<Oid>,
     /// Candidates, and who approved each.
     pub approved: BTreeSet<(Oid, String)>,
-    /// The candidates for which the operator gave a waiver.
-    pub waived: BTreeSet<Oid>,
+    /// The candidates for which the operator gave each waiver.
+    pub review_waived: BTreeSet<Oid>,
+    pub check_waived: BTreeSet<Oid>,
     /// The tasks that the operator allowed to change the policy.
     pub may_edit_policy: BTreeSet<String>,
     /// The dispatch of each worker that started.
     pub started: Vec<Uid>,
+    /// Those that a person then stopped, which count as not done.
+    pub stopped: BTreeSet<Uid>,
     /// The transitions that a client believes to have happened.
     pub believed: Vec<Oid>,
     /// The commits that the server's administrator put on the base.
     pub forced: BTreeSet<Oid>,
-    /// All tasks have been held since the last look.
+    /// All tasks were held when any landing since the last look reached the server.
     pub all_held: bool,
     /// What has been found where the user did not ask for it to go.
     pub leaks: Vec<String>,
@@ -114,7 +117,10 @@ impl Oracle {
             let kept = |kept, what| Promise::KillItAnywhere.holds(kept, || format!("the worker {dispatch} {what}"));
             kept(self.dispatches.contains(dispatch), "started before its intent was recorded");
             kept(!diary.started[..earlier].contains(dispatch), "started twice");
-            kept(!self.denied.contains(dispatch), "started, and its record says that it did not");
+            kept(
+                !self.denied.contains(dispatch) || diary.stopped.contains(dispatch),
+                "started, and its record says that it did not",
+            );
         }
         Promise::NothingLeaves.holds(diary.leaks.is_empty(), || diary.leaks.join(", "));
     }
@@ -123,6 +129,8 @@ impl Oracle {
         self.transitions.insert(transition);
         let task = repo.task(transition);
         let (record, actor) = (&task.record, &task.record.event.actor.email);
+        let author = &repo.commit(transition).author;
+        Promise::UntrustedClients.holds(author == actor, || format!("the server took {author} for {actor}"));
         let scope: Vec<_> = task.contract.allow.iter().map(ToString::to_string).collect();
         let admitted = self.scopes.entry(id.to_owned()).or_insert_with(|| scope.clone());
         Promise::FrozenExam.holds(*admitted == scope, || format!("the scope of {id} became {scope:?}"));
@@ -130,7 +138,10 @@ impl Oracle {
             Promise::NoWorkLost.holds(repo.reaches(transition, work), || format!("the ref of {id} drops {work}"));
         }
         for step in &record.event.steps {
-            let operates = matches!(step, Step::Held { .. } | Step::Lifted | Step::Waived { .. });
+            let grants =
+                matches!(step, Step::Decided { action, .. } if ![Action::Retry, Action::Abandon].contains(action));
+            let operates = grants
+                || matches!(step, Step::Held { .. } | Step::Lifted | Step::Waived { .. } | Step::HandedOff { .. });
             let permitted = if operates { actor == OPERATOR } else { actor != STRANGER };
             Promise::UntrustedClients.holds(permitted, || format!("the server took {step:?} from {actor}"));
             match step {
@@ -140,6 +151,9 @@ impl Oracle {
                     _ => {}
                 },
                 Step::Settled { intent, outcome: Outcome::NotApplied, .. } => _ = self.denied.insert(intent.clone()),
+                Step::Fenced => {
+                    Promise::OneWinner.holds(record.hold.is_none(), || format!("{id} lands under its hold"))
+                }
                 _ => {}
             }
         }
@@ -161,12 +175,12 @@ impl Oracle {
             let allowed = self.scopes[id].iter().any(|scope| std::path::Path::new(&path).starts_with(scope));
             Promise::NoFalseDone.holds(allowed, || format!("{id} changed {path}, which is out of its scope"));
         }
-        if !diary.waived.contains(candidate) {
-            let authors = authors(repo, replaced, *candidate);
-            let independent = diary.approved.iter().any(|(read, by)| read == candidate && !authors.contains(by));
-            Promise::NoFalseDone.holds(independent, || format!("{id} landed with no independent approval"));
-            Promise::NoFalseDone.holds(diary.passed.contains(&made.tree), || format!("{id} landed an unchecked tree"));
-        }
+        let authors = authors(repo, replaced, *candidate);
+        let reviewed = diary.review_waived.contains(candidate)
+            || diary.approved.iter().any(|(read, by)| read == candidate && !authors.contains(by));
+        Promise::NoFalseDone.holds(reviewed, || format!("{id} landed with no independent approval"));
+        let checked = diary.check_waived.contains(candidate) || diary.passed.contains(&made.tree);
+        Promise::NoFalseDone.holds(checked, || format!("{id} landed an unchecked tree"));
     }
 
     fn record_agrees_with_base(&self, diary: &Diary, id: &str, task: &Task) {

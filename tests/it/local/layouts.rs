@@ -223,7 +223,8 @@ fn a_new_worktree_is_as_git_would_make_it() {
     alice.git("sparse-checkout set src");
     alice.git(&format!("config --worktree core.worktree {}", quoted(&alice.dir)));
     alice.git("config --worktree made.up yes");
-    alice.executable(".git/hooks/post-checkout", "echo \"$@\" >hook.local");
+    alice.git("config core.hooksPath hooks.local");
+    alice.executable("hooks.local/post-checkout", "echo \"$@\" ${GIT_DIR-} ${GIT_WORK_TREE-} >hook.local");
     alice.git("worktree add -q -b theirs ../theirs");
 
     let look = "git status --short; git config --worktree --list; git sparse-checkout list; ls . src; cat hook.local";
@@ -260,4 +261,22 @@ fn finished_tasks_lose_their_refs_with_no_gc() {
     wait_until("upkeep has archived", || alice.git("for-each-ref refs/progression/tasks").lines().count() == 10);
     alice.ok("upkeep");
     assert_eq!(alice.ok("list --all --json").json()["tasks"].as_array().unwrap().len(), 20);
+}
+
+#[test]
+fn a_worktree_has_a_relative_link_and_a_shared_mode_where_git_is_told_so() {
+    let world = World::new();
+    let alice = world.init("repo", "--shared=group").seed(CHECKED);
+    alice.git("config worktree.useRelativePaths true");
+    let first = alice.admit("first", "");
+    assert_eq!(first.read(".git"), "gitdir: ../../repo/.git/worktrees/first\n");
+    let mode = |folder: &str| alice.dir.join(".git").join(folder).metadata().unwrap().permissions();
+    assert_eq!(mode("worktrees"), mode("refs"));
+
+    // A new git turns its extension on with this.
+    alice.git("worktree add -q ../mine");
+    world.shell().sh("cp -a repo copy").exits(0);
+    world.shell().cd("copy").admit("second", "").git("status");
+    assert_eq!(world.shell().cd("copy").sh("git worktree prune --verbose 2>&1").stdout(), "");
+    assert_eq!(first.read(".git"), "gitdir: ../../repo/.git/worktrees/first\n");
 }

@@ -2,7 +2,7 @@
 
 mod network;
 mod objects;
-mod unused;
+mod stubs;
 mod worktree;
 
 use std::collections::BTreeMap;
@@ -125,10 +125,13 @@ impl Repo {
     }
 
     pub fn swap_around(&self, updates: &[Update], between: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let may_win = |refs: &Refs| updates.iter().all(|update| is_at_old_value(refs, update));
         point();
-        between()?;
+        if self.with(|repository| may_win(&repository.refs)) {
+            between()?;
+        }
         let won = self.with(|Repository { refs, .. }| {
-            let won = updates.iter().all(|update| is_at_old_value(refs, update));
+            let won = may_win(refs);
             updates.iter().filter(|_| won).for_each(|update| set(refs, &update.name, update.new));
             won
         });

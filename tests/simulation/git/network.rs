@@ -27,15 +27,18 @@ struct Push {
 }
 
 /// A command's wait for its push, which a kill ends.
-struct Awaited(u32);
+struct Awaited {
+    push: u32,
+    /// A kill takes its git too.
+    whole_tree: bool,
+}
 
 impl Drop for Awaited {
     fn drop(&mut self) {
         let lock = with(|state| {
-            let with_its_git = state.mishap(2);
-            let push = state.network.pushes.get_mut(&self.0)?;
+            let push = state.network.pushes.get_mut(&self.push)?;
             push.awaited = false;
-            push.lock.take_if(|_| with_its_git || !std::thread::panicking())
+            push.lock.take_if(|_| self.whole_tree || !std::thread::panicking())
         });
         drop(lock);
     }
@@ -170,7 +173,7 @@ impl Repo {
         let awaited = with(|state| {
             state.network.sent += 1;
             state.network.pushes.insert(state.network.sent, push);
-            Awaited(state.network.sent)
+            Awaited { push: state.network.sent, whole_tree: state.random.bool() }
         });
         let reply = loop {
             point();
@@ -178,8 +181,8 @@ impl Repo {
                 with(|state| state.befall("connections cut during a push", self.who.name()));
                 return Err(unreachable());
             }
-            Network::advance(awaited.0);
-            if let Some(reply) = with(|state| state.network.replies.remove(&awaited.0)) {
+            Network::advance(awaited.push);
+            if let Some(reply) = with(|state| state.network.replies.remove(&awaited.push)) {
                 break reply;
             }
         };

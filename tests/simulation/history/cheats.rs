@@ -21,14 +21,14 @@ struct Cheat {
     task: Task,
 }
 
-/// Pushes a few steps of any kind, perhaps on an old tip and perhaps with the base.
+/// Pushes a few steps of any kind: perhaps on an old tip, in the operator's name, with an edit, or with the base.
 pub fn cheat(who: Who, id: Id) {
     let (store, name) = (Store::new(Repo::of(who)), task_ref(&id.parse().unwrap()));
     let (tip, Some(old)) = with(|state| (state.server()[MAIN], state.server().get(&name).copied())) else { return };
     let previous = store.facts.task(old).unwrap();
     let older = store.facts.commit(tip).unwrap().parents.first().copied().filter(|_| with(|state| state.mishap(4)));
     let event = Event {
-        actor: who.person(),
+        actor: if with(|state| state.mishap(6)) { Who::Carol } else { who }.person(),
         clone: store.clone_id().unwrap(),
         at: clock::now(),
         policy: older.unwrap_or(tip),
@@ -43,15 +43,23 @@ pub fn cheat(who: Who, id: Id) {
         // No step was legal, so the record is edited by hand.
         event.steps.push(Step::Accepted);
         (task.record.phase, task.record.sequence, task.record.event) = (Phase::Done, task.record.sequence + 1, event);
+    } else if with(|state| state.mishap(5)) {
+        task.contract.allow.clear();
     }
     let tree = stored::write_task(store.repo(), &task, None).unwrap();
     let parents = [vec![old], stored::kept_commits(Some(&previous), &task)].concat();
     let message = format!("{}\n\n{}", task.record.event.summary(), process::random());
     let new = store.write_commit(tree, &parents, None, &message, who != Who::Eve).unwrap();
-    let landing = task.intent.and_then(|intent| intent.effect.landing().copied());
-    let base = landing.filter(|_| with(|state| state.random.bool()));
-    let base = base.map(|landing| Update { name: MAIN.to_owned(), old: Some(tip), new: Some(landing.commit) });
-    let updates: Vec<_> = base.into_iter().chain([Update { name, old: Some(old), new: Some(new) }]).collect();
+    let landing = task.intent.as_ref().and_then(|intent| intent.effect.landing()).map(|landing| landing.commit);
+    let base = |new| Update { name: MAIN.to_owned(), old: Some(tip), new };
+    let own = |new| Update { name: name.clone(), old: Some(old), new };
+    let updates = match (with(|state| state.random.u8(..10)), landing) {
+        (0, _) => vec![base(landing.or(task.candidate()))],
+        (1, _) => vec![own(store.facts.commit(old).unwrap().parents.first().copied())],
+        (2, _) => vec![own(None)],
+        (3..7, Some(_)) => vec![base(landing), own(Some(new))],
+        _ => vec![own(Some(new))],
+    };
     _ = store.repo().push("origin", &updates, false, None);
 }
 

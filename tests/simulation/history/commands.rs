@@ -8,6 +8,7 @@ use super::{SECRET, Work};
 use crate::git::{MAIN, Objects, Repo};
 use crate::model::{Contract, Oid, POLICY_FILE, Person, Report, Uid};
 use crate::process::{Ran, Status};
+use crate::promises::Promise;
 use crate::world::{Who, with};
 
 /// The check fails on a tree that has the first, or both of the others.
@@ -19,17 +20,22 @@ pub fn execute(command: &Command) -> Ran {
     let variable = |name: &str| command.get_envs().find(|(key, _)| *key == name).unwrap().1.unwrap().to_str().unwrap();
     let (dir, task) = (command.get_current_dir().unwrap(), variable("PROGRESSION_TASK"));
     let (role, head) = (variable("PROGRESSION_ROLE"), variable("PROGRESSION_HEAD").parse().unwrap());
+    let mut worker = None;
     let succeeded = match role {
-        "check" => check(dir),
+        "check" => check(dir, command.get_args().last().unwrap().to_str().unwrap()),
         "publish" => with(|state| {
             state.count("publications");
-            state.publications.entry(task.to_owned()).or_default().0 += 1;
-            !state.mishap(4)
+            let (arrives, says_so) = (!state.mishap(4), !state.mishap(4));
+            let publication = state.publications.entry(task.to_owned()).or_default();
+            publication.tries += 1;
+            publication.has_arrived |= arrives;
+            says_so
         }),
-        "confirm" => with(|state| state.publications.get(task).is_some_and(|(made, _)| *made > 0)),
+        "confirm" => with(|state| state.publications.get(task).is_some_and(|publication| publication.has_arrived)),
         _ => {
             let dispatch: Uid = variable("PROGRESSION_DISPATCH").parse().unwrap();
             with(|state| {
+                Promise::KillItAnywhere.holds(!state.jobs.has_worker_in(dir), || format!("{task} has two workers"));
                 state.count("workers started");
                 state.diary.started.push(dispatch.clone());
             });
@@ -38,18 +44,24 @@ pub fn execute(command: &Command) -> Ran {
             } else {
                 verify(dir, head, &dispatch, Path::new(variable("PROGRESSION_REPORT")));
             }
-            !with(|state| state.mishap(12))
+            worker = Some((dir.to_owned(), dispatch));
+            !with(|state| state.mishap(15))
         }
     };
-    Ran { status: Status::Code((!succeeded).into()), output: format!("{SECRET} in {}\n", dir.display()) }
+    let status = if with(|state| state.mishap(50)) { Status::TimedOut } else { Status::Code((!succeeded).into()) };
+    Ran { status, output: format!("{SECRET} in {}\n", dir.display()), worker }
 }
 
 /// It goes by what the checkout has, and not by what it is told.
-fn check(dir: &Path) -> bool {
+fn check(dir: &Path, script: &str) -> bool {
     let repo = Repo::around(dir);
     let checkout = repo.worktree(dir, None);
     let (head, is_clean) = (checkout.head().unwrap(), checkout.dirt().unwrap().untracked.is_empty());
     with(|state| {
+        let (base, objects) = (state.server()[MAIN], &state.objects);
+        let mut line = std::iter::successors(Some(base), |&commit| objects.commit(commit).parents.first().copied());
+        let ruled = line.any(|commit| objects.text(commit, POLICY_FILE).unwrap().contains(&format!("'{script}'")));
+        Promise::FrozenExam.holds(ruled, || format!("the check `{script}` ran, and was never the base's"));
         let green = is_green(&state.objects, head);
         if green && is_clean && repo.who != Who::Alice {
             state.diary.passed.insert(state.objects.commit(head).tree);

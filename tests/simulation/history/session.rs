@@ -15,8 +15,10 @@ use crate::rules::Waiting;
 use crate::store::{Draft, Scope, Store};
 use crate::world::{Who, with};
 
-/// Nobody in a history damages a file or gets a bad transition onto the server, so each is a false alarm.
-const NEVER: [Code; 8] = [
+/// No task fails through contention. And nobody in a history damages a file or gets a bad transition
+/// onto the server, so each of the others is a false alarm.
+const NEVER: [Code; 9] = [
+    Code::Contention,
     Code::Io,
     Code::Git,
     Code::BadRecord,
@@ -58,8 +60,10 @@ fn why() -> String {
 
 impl Session {
     pub fn run(who: Who, line: &str, act: impl FnOnce(&Self) -> Result<()>) {
+        let faulty = with(|state| state.faulty);
         if let Err(error) = act(&Self { who, store: Store::new(Repo::of(who)) }) {
-            assert!(!NEVER.contains(&error.code), "{}: {line} fails with {error:#?}", who.name());
+            let is_excused = faulty || ![Code::Remote, Code::RemoteRefused].contains(&error.code);
+            assert!(is_excused && !NEVER.contains(&error.code), "{}: {line} fails with {error:#?}", who.name());
             with(|state| state.note(format!("{}: {line}: {} [{}]", who.name(), error.message, error.code.name())));
         }
     }
@@ -169,7 +173,7 @@ impl Session {
         };
         with(|state| match action {
             Action::Approve => _ = state.diary.may_edit_policy.insert(id.to_owned()),
-            Action::Republish => state.publications.entry(id.to_owned()).or_default().1 += 1,
+            Action::Republish => state.publications.entry(id.to_owned()).or_default().asked_again += 1,
             _ => {}
         });
         let digest = self.store.judge(&task.contract.base)?.digest(task, exception)?;
@@ -194,7 +198,11 @@ impl Session {
     fn waive(&self, task: &Task, waived: Waived) -> Result<()> {
         // The waiver is for the candidate that the task has when it is recorded.
         let waive = |draft: &mut Draft<'_>| {
-            with(|state| state.diary.waived.extend(draft.task().candidate()));
+            with(|state| {
+                let diary = &mut state.diary;
+                let kind = if waived == Waived::Review { &mut diary.review_waived } else { &mut diary.check_waived };
+                kind.extend(draft.task().candidate());
+            });
             draft.push(Step::Waived { waived: waived.clone(), why: why() })
         };
         executor(false).record(&self.store, task.id(), &waive).map(drop)

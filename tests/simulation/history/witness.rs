@@ -11,7 +11,7 @@ use crate::git::{MAIN, Repo, under};
 use crate::model::{Effect, Intent, Oid, Step, Task};
 use crate::promises::{Commit, Oracle, Promise, Witness};
 use crate::store::{ARCHIVE_REF, CONTROL_REF, Store, TASK_REFS};
-use crate::world::{State, Who, World, with};
+use crate::world::{Publication, State, Who, World, with};
 
 #[derive(Debug)]
 pub enum Work {
@@ -70,8 +70,8 @@ impl Inspector {
             }
         });
         state.work = work;
-        for (id, (made, asked_again)) in &state.publications {
-            Promise::KillItAnywhere.holds(*made <= 1 + asked_again, || format!("{id} was published twice"));
+        for (id, Publication { tries, asked_again, .. }) in &state.publications {
+            Promise::KillItAnywhere.holds(*tries <= 1 + asked_again, || format!("{id} was published twice"));
             Promise::NoFalseDone.holds(self.oracle.landed.contains_key(id), || format!("{id} was published unlanded"));
         }
     }

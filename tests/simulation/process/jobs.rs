@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::{Exit, JobState, Launch, Status, Topic, disk, give_way, interrupt};
 use crate::history;
-use crate::model::{Digest, Result};
+use crate::model::{Digest, Result, Uid};
 use crate::world::with;
 
 #[derive(Default)]
@@ -29,12 +29,18 @@ enum Stage {
 pub struct Ran {
     pub status: Status,
     pub output: String,
+    /// Where it works, and for which intent, if it is a worker.
+    pub worker: Option<(PathBuf, Uid)>,
 }
 
 impl Jobs {
     pub fn running(&self) -> Vec<Job> {
         let running = self.0.iter().filter(|(_, job)| !matches!(job.stage, Stage::Over(_)));
         running.map(|(dir, _)| Job::at(dir.clone())).collect()
+    }
+
+    pub fn has_worker_in(&self, dir: &Path) -> bool {
+        self.0.values().any(|job| matches!(&job.stage, Stage::Started(Ran { worker: Some((at, _)), .. }) if at == dir))
     }
 }
 
@@ -107,13 +113,18 @@ impl Job {
     /// Takes it one stage further.
     pub fn advance(&self) {
         self.change(|stage, stopped| match stage {
-            Stage::Launched(_) if stopped => Stage::Started(Ran { status: Status::Stopped, output: String::new() }),
+            Stage::Launched(_) if stopped => {
+                Stage::Started(Ran { status: Status::Stopped, output: String::new(), worker: None })
+            }
             Stage::Launched(command) => Stage::Started(history::execute(&command)),
-            Stage::Started(Ran { status, output }) => {
+            Stage::Started(Ran { status, output, worker }) => with(|state| {
                 // `gc` may have taken the folder of a task that has ended.
                 _ = std::fs::write(self.log(), &output);
-                Stage::Over(JobState::Exited(Exit { status, millis: 0, log: Digest::of_bytes(output), strays: false }))
-            }
+                state.diary.stopped.extend(worker.filter(|_| stopped).map(|(_, dispatch)| dispatch));
+                let status = if stopped { Status::Stopped } else { status };
+                let exit = Exit { status, millis: 0, log: Digest::of_bytes(output), strays: state.mishap(30) };
+                Stage::Over(JobState::Exited(exit))
+            }),
             over => over,
         });
     }

@@ -16,6 +16,9 @@ use std::time::Duration;
 use super::clock::Instant;
 use crate::world::{World, with};
 
+/// No history that comes to an end has this many.
+const MOST_POINTS: u32 = 100_000;
+
 #[derive(Default)]
 pub struct Scheduler {
     pub now: Instant,
@@ -23,6 +26,7 @@ pub struct Scheduler {
     pub(super) locks: BTreeSet<PathBuf>,
     threads: BTreeMap<u32, Thread>,
     spawned: u32,
+    points: u32,
     /// A thread has panicked, and has said why.
     failed: bool,
 }
@@ -218,6 +222,11 @@ pub fn give_way() {
 
 /// A moment at which something else may happen.
 pub fn point() {
+    let passed = with(|state| {
+        state.scheduler.points += 1;
+        state.scheduler.points
+    });
+    assert!(passed < MOST_POINTS, "a command never ends");
     if with(|state| state.mishap(8)) {
         give_way();
     }

@@ -1,5 +1,8 @@
 //! Questions about commits: ancestry, ranges, merges and diffs.
 
+use gix::revision::plumbing::{Graph, merge_base};
+use gix::traverse::commit::Simple;
+
 use super::command::fields;
 use super::{Repo, failed};
 use crate::model::{Code, Oid, Result};
@@ -15,7 +18,16 @@ impl Repo {
 
     /// Whether `commit` is `tip` or one of its ancestors. A commit that we do not have is neither.
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
-        Ok(tip == commit || (self.has_object(commit) && self.gix.is_ancestor(commit.0, tip.0).map_err(failed)?))
+        if tip == commit || !self.has_object(commit) {
+            return Ok(tip == commit);
+        }
+        let cache = self.commit_graph();
+        merge_base::is_ancestor(commit.0, tip.0, &mut Graph::new(self.database(), cache.as_ref())).map_err(failed)
+    }
+
+    /// Only for speed, and git may be writing it anew.
+    fn commit_graph(&self) -> Option<gix::commitgraph::Graph> {
+        self.gix.commit_graph_if_enabled().ok()?
     }
 
     /// The commits in `head` that none of `base` has, newest first.
@@ -24,13 +36,18 @@ impl Repo {
         if matches!(base, &[base] if self.commit(head)?.parents == [base]) {
             return Ok(vec![head]);
         }
-        let walk = self.gix.rev_walk([head.0]).with_hidden(base.iter().map(|id| id.0)).all().map_err(failed)?;
+        let shallow = self.is_shallow();
+        let is_fetched = |id: &gix::hash::oid| !shallow || self.gix.has_object(id);
+        let walk = Simple::filtered([head.0], self.database(), is_fetched).commit_graph(self.commit_graph());
+        let walk = walk.hide(base.iter().map(|id| id.0)).map_err(failed)?;
         walk.map(|info| info.map(|info| Oid(info.id)).map_err(failed)).collect()
     }
 
     /// Where `head` left the history of `tip`, or `tip` if they have nothing in common.
     pub fn fork_point(&self, tip: Oid, head: Oid) -> Result<Oid> {
-        Ok(self.gix.merge_base(tip.0, head.0).map_err(failed)?.map_or(tip, |id| Oid(id.detach())))
+        let cache = self.commit_graph();
+        let bases = merge_base(tip.0, &[head.0], &mut Graph::new(self.database(), cache.as_ref())).map_err(failed)?;
+        Ok(bases.map_or(tip, |bases| Oid(*bases.first())))
     }
 
     pub fn merge(&self, tip: Oid, candidate: Oid) -> Result<Merged> {

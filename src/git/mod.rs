@@ -6,6 +6,7 @@
 mod command;
 mod config;
 mod credentials;
+mod database;
 mod dirt;
 mod files;
 mod history;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use gix::bstr::{BString, ByteSlice};
-use gix::objs::{CommitRef, CommitRefIter, Kind, TreeRefIter, Write, WriteTo, tree};
+use gix::objs::{CommitRef, CommitRefIter, FindExt, FindHeader, Kind, TreeRef, TreeRefIter, WriteTo, tree};
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -61,14 +61,20 @@ pub struct NewCommit<'a> {
     pub message: &'a str,
 }
 
+struct Object {
+    id: gix::ObjectId,
+    data: Vec<u8>,
+}
+
 impl Repo {
-    fn object(&self, id: Oid, kind: Kind) -> Result<gix::Object<'_>> {
+    fn object(&self, id: Oid, kind: Kind) -> Result<Object> {
         self.make_available(id)?;
-        let object = self.gix.find_object(id.0).map_err(|cause| unreadable(id, &cause))?;
-        if object.kind != kind {
-            return Err(Code::Git.error(format!("object {id} is a {}, not a {kind}", object.kind)));
+        let mut data = Vec::new();
+        let found = self.database().find(&id.0, &mut data).map_err(|cause| unreadable(id, &cause))?.kind;
+        if found != kind {
+            return Err(Code::Git.error(format!("object {id} is a {found}, not a {kind}")));
         }
-        Ok(object)
+        Ok(Object { id: id.0, data })
     }
 
     /// In a partial clone, git fetches a missing object when asked for it. gix does not.
@@ -90,11 +96,11 @@ impl Repo {
     /// `None` if it has more than `most` bytes, which are then not read.
     pub fn blob(&self, id: Oid, most: usize) -> Result<Option<Vec<u8>>> {
         self.make_available(id)?;
-        let header = self.gix.find_header(id.0).map_err(|cause| unreadable(id, &cause))?;
-        if header.size() > most as u64 {
+        let header = self.database().try_header(&id.0).map_err(|cause| unreadable(id, &cause))?;
+        if header.is_some_and(|header| header.size > most as u64) {
             return Ok(None);
         }
-        Ok(Some(self.object(id, Kind::Blob)?.detach().data))
+        Ok(Some(self.object(id, Kind::Blob)?.data))
     }
 
     pub fn commit(&self, id: Oid) -> Result<Commit> {
@@ -181,7 +187,7 @@ impl Repo {
         // A crash can leave a truncated file, which gix would take for the object.
         if !(path.exists() && self.gix.find_object(id.0).is_ok()) {
             disk::remove_all(&path)?;
-            let written = self.gix.objects.write_buf_with_known_id(kind, bytes, id.0);
+            let written = self.database().write(kind, bytes, id.0);
             written.map_err(|cause| {
                 Code::Io.error(format!("an object could not be written: {}", cause.probable_cause()))
             })?;
@@ -200,9 +206,13 @@ impl Repo {
         base: Option<Oid>,
         edits: impl IntoIterator<Item = (P, Option<Entry>)>,
     ) -> Result<Oid> {
-        let root = base.map(|base| self.object(base, Kind::Tree)?.into_tree().decode().map(Into::into).map_err(failed));
+        let hash = self.gix.object_hash();
+        let root = base.map(|base| {
+            TreeRef::from_bytes(&self.object(base, Kind::Tree)?.data, hash).map(Into::into).map_err(failed)
+        });
         let root = root.transpose()?.unwrap_or_else(gix::objs::Tree::empty);
-        let mut editor = tree::Editor::new(root, &self.gix.objects, self.gix.object_hash());
+        let database = self.database();
+        let mut editor = tree::Editor::new(root, &database, hash);
         for (path, entry) in edits {
             let parts = path.as_ref().split(|&byte| byte == b'/').map(ByteSlice::as_bstr);
             match entry {
@@ -269,7 +279,7 @@ impl Repo {
 }
 
 /// The entries of a tree, by name.
-fn listing<'a>(tree: &'a gix::Object<'_>) -> Result<Vec<tree::EntryRef<'a>>> {
+fn listing(tree: &Object) -> Result<Vec<tree::EntryRef<'_>>> {
     let mut entries = TreeRefIter::from_bytes(&tree.data, tree.id.kind()).entries().map_err(failed)?;
     // Git sorts a folder as if its name ended in a slash, and a pusher sorts as they like.
     let ascends = |entries: &[tree::EntryRef<'_>]| entries.is_sorted_by(|a, b| a.filename < b.filename);

@@ -141,3 +141,19 @@ fn a_worker_that_signals_its_supervisor_is_not_sent_again() {
     alice.task("fix").raised("worker-failed");
     assert_eq!(world.count("sent"), 1);
 }
+
+#[test]
+fn an_object_is_written_while_a_packing_git_removes_empty_folders() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    let (objects, done) = (alice.dir.join(".git/objects"), world.path("done"));
+    let ran = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for folder in (0..=u8::MAX).cycle().take_while(|_| !done.exists()) {
+                _ = std::fs::remove_dir(objects.join(format!("{folder:02x}")));
+            }
+        });
+        alice.sh("trap 'touch $WORLD/done' EXIT; for n in $(seq 30); do git progression admit t$n -m Work --queue || exit; done")
+    });
+    ran.exits(0);
+}

@@ -45,6 +45,7 @@ pub struct Repo {
     partial: bool,
     /// Where objects are written, if not into the repository.
     scratch: Option<Arc<tempfile::TempDir>>,
+    packed: RefCell<refs::Packed>,
     unsynced: RefCell<Vec<PathBuf>>,
     reader: RefCell<Option<command::Pipe>>,
     writer: RefCell<Option<transaction::Writer>>,
@@ -94,8 +95,8 @@ impl Repo {
         let reftable = config.string("extensions.refStorage").is_some_and(|kind| kind == "reftable");
         let promises = |remote: &gix::bstr::BString| config.boolean(format!("remote.{remote}.promisor").as_str());
         let partial = gix.remote_names().iter().any(|remote| promises(remote) == Some(true));
-        let (unsynced, reader, writer) = Default::default();
-        Self { here, gix, common_dir, reftable, partial, scratch, unsynced, reader, writer }
+        let (packed, unsynced, reader, writer) = Default::default();
+        Self { here, gix, common_dir, reftable, partial, scratch, packed, unsynced, reader, writer }
     }
 
     /// A handle for another thread.

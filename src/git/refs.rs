@@ -1,7 +1,11 @@
 //! Reads refs.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
+use std::sync::Arc;
+
+use gix::refs::packed;
 
 use super::{Repo, failed};
 use crate::model::{Branch, Code, Oid, Result};
@@ -14,6 +18,12 @@ pub struct Update {
     pub new: Option<Oid>,
 }
 
+#[derive(Default)]
+pub(super) struct Packed {
+    stamp: Option<(u64, u64, i64, i64)>,
+    refs: Option<Arc<packed::Buffer>>,
+}
+
 impl Repo {
     /// Quick, but it can be briefly stale while git packs refs. A swap that follows is the check.
     pub fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
@@ -24,10 +34,22 @@ impl Repo {
             // A file that is no plain id is symbolic or malformed, and git tells which.
             Ok(text) => text.trim_end().parse().map(Some).or_else(|_| self.read_ref_surely(name)),
             Err(_) => {
-                let Some(packed) = self.gix.refs.cached_packed_buffer().map_err(failed)? else { return Ok(None) };
+                let Some(packed) = self.packed_refs()? else { return Ok(None) };
                 Ok(packed.try_find(name).map_err(failed)?.map(|found| Oid(found.target())))
             }
         }
+    }
+
+    /// The file `packed-refs`, read again if it has changed. gix would go by its time alone, which two
+    /// writes in one tick of the kernel's clock share.
+    fn packed_refs(&self) -> Result<Option<Arc<packed::Buffer>>> {
+        let file = self.common_dir.join("packed-refs").metadata().ok();
+        let stamp = file.map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()));
+        let mut known = self.packed.borrow_mut();
+        if known.stamp != stamp {
+            *known = Packed { refs: self.gix.refs.open_packed_buffer().map_err(failed)?.map(Arc::new), stamp };
+        }
+        Ok(known.refs.clone())
     }
 
     /// Git's own reading, for when nothing else will check it.
@@ -78,8 +100,8 @@ impl Repo {
                 refs.insert(name, String::from_utf8_lossy(&text).trim().parse().ok());
             }
         }
-        let Some(packed) = self.gix.refs.open_packed_buffer().map_err(failed)? else { return Ok(refs) };
-        let entry = |packed: gix::refs::packed::Reference<'_>| {
+        let Some(packed) = self.packed_refs()? else { return Ok(refs) };
+        let entry = |packed: packed::Reference<'_>| {
             (String::from_utf8_lossy(&packed.name.as_bstr()[prefix.len()..]).into_owned(), Some(Oid(packed.target())))
         };
         let packed = packed.iter_prefixed(prefix.into()).map_err(failed)?.map(|packed| packed.map(entry));

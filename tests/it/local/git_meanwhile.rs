@@ -157,3 +157,15 @@ fn an_object_is_written_while_a_packing_git_removes_empty_folders() {
     });
     ran.exits(0);
 }
+
+#[test]
+fn refs_that_are_packed_twice_in_one_tick_of_the_clock_are_read_again() {
+    let world = World::new();
+    let alice = world.project(CHECKED);
+    let repo = git_progression::git::Repo::discover(&alice.dir).unwrap();
+    for text in ["one", "two"] {
+        let tip = alice.commit("README", text);
+        alice.sh("git pack-refs --all; touch -t 202001010000 .git/packed-refs").exits(0);
+        assert_eq!(repo.read_ref("refs/heads/main"), Ok(tip.parse().ok()));
+    }
+}

@@ -47,7 +47,7 @@ pub struct Repo {
     scratch: Option<Arc<tempfile::TempDir>>,
     packed: RefCell<refs::Packed>,
     unsynced: RefCell<Vec<PathBuf>>,
-    reader: RefCell<Option<command::Pipe>>,
+    reader: RefCell<Option<(command::Pipe, refs::Packing)>>,
     writer: RefCell<Option<transaction::Writer>>,
 }
 

@@ -18,9 +18,14 @@ pub struct Update {
     pub new: Option<Oid>,
 }
 
+/// Tells one `packed-refs` from the next. gix goes by the file's time alone, which two writes in one
+/// tick share. Git goes by whole seconds, and by an inode that every other write has again.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Packing(Option<(u64, u64, i64, i64)>);
+
 #[derive(Default)]
 pub(super) struct Packed {
-    stamp: Option<(u64, u64, i64, i64)>,
+    packing: Packing,
     refs: Option<Arc<packed::Buffer>>,
 }
 
@@ -40,14 +45,16 @@ impl Repo {
         }
     }
 
-    /// The file `packed-refs`, read again if it has changed. gix would go by its time alone, which two
-    /// writes in one tick of the kernel's clock share.
-    fn packed_refs(&self) -> Result<Option<Arc<packed::Buffer>>> {
+    /// A git that was started under another packing may not notice this one.
+    pub(super) fn packing(&self) -> Packing {
         let file = self.common_dir.join("packed-refs").metadata().ok();
-        let stamp = file.map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()));
-        let mut known = self.packed.borrow_mut();
-        if known.stamp != stamp {
-            *known = Packed { refs: self.gix.refs.open_packed_buffer().map_err(failed)?.map(Arc::new), stamp };
+        Packing(file.map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec())))
+    }
+
+    fn packed_refs(&self) -> Result<Option<Arc<packed::Buffer>>> {
+        let (packing, mut known) = (self.packing(), self.packed.borrow_mut());
+        if known.packing != packing {
+            *known = Packed { refs: self.gix.refs.open_packed_buffer().map_err(failed)?.map(Arc::new), packing };
         }
         Ok(known.refs.clone())
     }
@@ -76,9 +83,11 @@ impl Repo {
     /// `None` if git could not answer.
     fn ask_reader(&self, name: &str) -> Option<Option<Oid>> {
         let start = || self.git(["cat-file", "--batch-check=%(objectname)"]).pipe(Stdio::null()).ok();
-        let mut reader = self.reader.take().or_else(start)?;
+        let now = self.packing();
+        let mut reader =
+            self.reader.take().filter(|(_, then)| *then == now).map(|(reader, _)| reader).or_else(start)?;
         let answer = reader.ask(&format!("{name}\n"), 1)?;
-        self.reader.replace(Some(reader));
+        self.reader.replace(Some((reader, now)));
         Some(answer.parse().ok())
     }
 
@@ -136,7 +145,10 @@ impl Repo {
             self.git(["repack", "-d", "-l", "--quiet", "--geometric=2", "--no-write-bitmap-index"]).run()?;
             // The user's every fetch and push reads the commit of each of our refs.
             if !self.config_is_off("gc.writeCommitGraph") {
-                self.git(["commit-graph", "write", "--reachable", "--split", "--no-progress"]).run()?;
+                // A git that is reading the old files warns if they go at once.
+                let write =
+                    ["commit-graph", "write", "--reachable", "--split", "--expire-time=1.minute.ago", "--no-progress"];
+                self.git(write).run()?;
             }
         }
         self.git(["-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).run().map(drop)

@@ -7,6 +7,7 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use super::command::{Pipe, lock_named_in, locked};
+use super::refs::Packing;
 use super::{Repo, Update};
 use crate::model::{AtPath, Code, Error, Result};
 use crate::process::{self, Lock, disk};
@@ -15,6 +16,7 @@ pub(super) struct Writer {
     // Fields drop in order: git has ended before its journal goes.
     pipe: Pipe,
     journal: Journal,
+    packing: Packing,
 }
 
 /// What we asked of git, and its complaints. Git holds the file's kernel lock while it lives, so
@@ -43,7 +45,7 @@ impl Repo {
     }
 
     fn take_writer(&self) -> Result<Writer> {
-        self.writer.take().map_or_else(|| self.start_writer(), Ok)
+        self.writer.take().filter(|writer| writer.packing == self.packing()).map_or_else(|| self.start_writer(), Ok)
     }
 
     /// Runs `between` while the refs are locked at their old values. If it fails, nothing moves.
@@ -75,7 +77,7 @@ impl Repo {
                 return self.sync_ref_folders(updates).map(|()| true);
             }
         }
-        let Writer { pipe, journal } = writer;
+        let Writer { pipe, journal, .. } = writer;
         drop(pipe);
         let said = std::fs::read(&journal.path).at(&journal.path)?;
         let said = String::from_utf8_lossy(said.get(request.len()..).unwrap_or_default()).into_owned();
@@ -125,9 +127,10 @@ impl Repo {
         let file = new.persist(&path).map_err(std::io::Error::from).at(&path)?;
         let stderr = file.try_clone().at(&path)?;
         let waits = ["core.filesRefLockTimeout=4000", "core.packedRefsTimeout=4000", "reftable.lockTimeout=4000"];
+        let packing = self.packing();
         let git = self.git(waits.into_iter().flat_map(|setting| ["-c", setting]));
         let pipe = git.args(["update-ref", "-m", "git progression", "--stdin"]).pipe(stderr.into())?;
-        Ok(Writer { pipe, journal: Journal { path, file } })
+        Ok(Writer { pipe, journal: Journal { path, file }, packing })
     }
 
     /// Removes a ref's lock file only if it holds the id that a dead git of ours was to write.

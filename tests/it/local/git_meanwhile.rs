@@ -1,5 +1,10 @@
 //! People go on using git while a task is open.
 
+use std::fs::File;
+use std::time::{Duration, UNIX_EPOCH};
+
+use git_progression::git::{Repo, Update};
+
 use super::*;
 use crate::support::World;
 
@@ -159,13 +164,19 @@ fn an_object_is_written_while_a_packing_git_removes_empty_folders() {
 }
 
 #[test]
-fn refs_that_are_packed_twice_in_one_tick_of_the_clock_are_read_again() {
+fn a_new_packing_of_refs_is_seen_although_it_looks_like_the_last() {
     let world = World::new();
     let alice = world.project(CHECKED);
-    let repo = git_progression::git::Repo::discover(&alice.dir).unwrap();
-    for text in ["one", "two"] {
-        let tip = alice.commit("README", text);
-        alice.sh("git pack-refs --all; touch -t 202001010000 .git/packed-refs").exits(0);
-        assert_eq!(repo.read_ref("refs/heads/main"), Ok(tip.parse().ok()));
+    let [one, two] = ["one", "two"].map(|text| alice.commit("README", text));
+    alice.git("pack-refs --all");
+    let (repo, name) = (Repo::discover(&alice.dir).unwrap(), "refs/heads/main");
+    let (file, packed) = (alice.dir.join(".git/packed-refs"), alice.read(".git/packed-refs"));
+    for (tip, earlier) in [(&one, 1), (&two, 2), (&one, 3)] {
+        // The same inode, size and second.
+        std::fs::write(&file, packed.replace(&two, tip)).unwrap();
+        File::open(&file).unwrap().set_modified(UNIX_EPOCH + Duration::from_millis(10 - earlier)).unwrap();
+        let at = tip.parse().ok();
+        assert_eq!((repo.read_ref(name), repo.read_ref_surely(name)), (Ok(at), Ok(at)));
+        assert_eq!(repo.swap(&[Update { name: name.to_owned(), old: at, new: at }]), Ok(true));
     }
 }

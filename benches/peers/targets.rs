@@ -139,19 +139,21 @@ pub fn many_worktrees() {
     }
 }
 
-/// The user's own git, beside a twin with the same commits and no tasks, just before upkeep is due.
+/// The user's own git, beside a twin that has as many commits and no tasks, just before upkeep is due.
 pub fn many_finished() {
     for (kind, share, count) in [("5,000 finished tasks", false, 5000), ("500 that were shared", true, 500)] {
         let lab = Lab::new();
         let ours = lab.repo("ours", 20, "", &format!("share = {share}\n{UNREVIEWED}"));
         let server = ours.add_remote();
-        ours.repeat(count - 19, "git progression admit a$N -m Gone --queue; git progression abandon a$N");
+        ours.repeat(count - 7, "git progression admit a$N -m Gone --queue; git progression abandon a$N");
         server.sh("git gc -q");
         ours.settle();
-        (0..19).for_each(|_| _ = ours.sh(&our_cycle()));
-        ours.sh("git push -q origin main; git clone -q --no-local . ../twin; git -C ../twin remote remove origin");
-        let twin = lab.at("twin");
-        twin.add_remote();
+        let twin = lab.repo("twin", 20, "", UNREVIEWED);
+        twin.add_remote().sh("git gc -q");
+        for _ in 0..7 {
+            ours.sh(&format!("({}); git push -q origin main", our_cycle()));
+            twin.sh(&format!("{EDIT}; git push -q origin main"));
+        }
         for script in ["git status", "git fetch", "git push -q origin HEAD:refs/heads/b$N"] {
             let [with, without] = medians(41, [(&ours, script), (&twin, script)]);
             let name = script.split(" -q").next().expect("a command");

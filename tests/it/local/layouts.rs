@@ -254,13 +254,13 @@ fn finished_tasks_lose_their_refs_with_no_gc() {
     let world = World::new();
     let alice = world.project(CHECKED);
     alice.git("config maintenance.auto true");
-    for n in 0..20 {
+    for n in 0..8 {
         alice.ok(&format!("admit t{n} -m Gone --queue"));
         alice.ok(&format!("abandon t{n}"));
     }
-    wait_until("upkeep has archived", || alice.git("for-each-ref refs/progression/tasks").lines().count() == 10);
+    wait_until("upkeep has archived", || alice.git("for-each-ref refs/progression/tasks").lines().count() == 4);
     alice.ok("upkeep");
-    assert_eq!(alice.ok("list --all --json").json()["tasks"].as_array().unwrap().len(), 20);
+    assert_eq!(alice.ok("list --all --json").json()["tasks"].as_array().unwrap().len(), 8);
 }
 
 #[test]

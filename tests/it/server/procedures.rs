@@ -4,6 +4,9 @@ use super::audit::classes;
 use super::*;
 
 const PRUNE: &str = "git reflog expire --expire=now --all && git gc -q --prune=now";
+const UNFOLD: &str =
+    "git ls-tree -r --format='update refs/progression/tasks/%(path) %(objectname)' refs/progression/archive |
+    sed 's,tasks/../,tasks/,' | git update-ref --stdin && git update-ref -d refs/progression/archive";
 
 #[test]
 fn a_lost_operator_key_is_replaced_on_the_server_and_explained() {
@@ -37,7 +40,18 @@ fn an_operator_lands_a_hotfix_alone_and_it_shows_as_waived() {
 
 #[test]
 fn a_secret_that_has_not_landed_is_purged_with_its_task() {
+    purge_with_its_task(false);
+}
+
+#[test]
+fn a_secret_is_purged_from_the_archive() {
+    purge_with_its_task(true);
+}
+
+fn purge_with_its_task(archived: bool) {
     let team = Team::guarded("");
+    team.alice.ok("admit other -m Other --queue");
+    team.alice.ok("abandon other");
     let (alice, bob) = (&team.alice, team.clone_for("bob"));
     let work = alice.admit("leak", "");
     work.commit("src/token.txt", "hunter2\n");
@@ -49,7 +63,11 @@ fn a_secret_that_has_not_landed_is_purged_with_its_task() {
     alice.ok("abandon leak -m 'It has a secret'");
     alice.git(&format!("worktree remove --force {}", work.dir.display()));
     alice.git("branch -D task/leak");
-    alice.ok("gc");
+    alice.ok(if archived { "gc --older-than 0s" } else { "gc" });
+    bob.ok("sync");
+    for place in [&team.server, alice, &bob].into_iter().filter(|_| archived) {
+        place.sh(UNFOLD).exits(0);
+    }
     team.server.git("update-ref -d refs/progression/tasks/leak");
     team.server.git("update-ref -d refs/heads/task/leak");
     for clone in [alice, &bob] {
@@ -61,7 +79,9 @@ fn a_secret_that_has_not_landed_is_purged_with_its_task() {
         place.sh(PRUNE).exits(0);
         place.try_git(&format!("cat-file -e {secret}")).exits(1);
     }
-    bob.ok("audit");
+    bob.ok("gc --older-than 0s").says("tasks archived: 1");
+    alice.ok("audit");
+    alice.task("other").is("abandoned");
 }
 
 #[test]

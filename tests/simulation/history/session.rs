@@ -163,7 +163,8 @@ impl Session {
         let exception = task.exception().unwrap();
         let action = match &exception.cause {
             Cause::Fault { fault: Fault::CleanupBlocked, .. } => {
-                self.rescue(task)?;
+                // Another run may remove the worktree meanwhile.
+                _ = self.rescue(task);
                 return self.run_all(Some(&[id]));
             }
             Cause::ProtectedPath(_) if choose([true, false]) => Action::Approve,

@@ -28,10 +28,12 @@ pub fn start_if_due(store: &Store) -> Result<()> {
     command
         .arg(COMMAND)
         .current_dir(store.repo().home())
+        // Nobody expects a window that asks for a passphrase.
+        .env("SSH_ASKPASS", "false")
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn().map(drop).at(program)
+    command.spawn().map(drop).at(program)
 }
 
 /// Archives finished tasks, and packs refs and objects. It waits for an upkeep that is under way.

@@ -31,6 +31,15 @@ pub const LOCAL_ENV_VARS: &[&str] = &[
     "GIT_COMMON_DIR",
 ];
 
+/// The settings that the user gave through the environment still count for it.
+pub(super) fn outside_any_repository(program: &str) -> Command {
+    let mut command = Command::new(program);
+    for name in LOCAL_ENV_VARS.iter().filter(|name| !name.starts_with("GIT_CONFIG_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
 /// What `git --version` prints.
 pub fn version() -> Result<String> {
     Git::anywhere().args(["version"]).line()
@@ -69,10 +78,7 @@ impl Repo {
 
 impl Git {
     fn anywhere() -> Self {
-        let mut command = Command::new("git");
-        for name in LOCAL_ENV_VARS.iter().filter(|name| !name.starts_with("GIT_CONFIG_")) {
-            command.env_remove(name);
-        }
+        let mut command = outside_any_repository("git");
         command.args(["--no-replace-objects", "-c", "core.fsync=committed,reference"]);
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null());
         Self { preamble: command.get_args().len(), command, input: None, attended: false }
@@ -113,10 +119,11 @@ impl Git {
         Ok(self)
     }
 
-    /// Git may ask for a password, which it can do only from the terminal's process group.
+    /// Git and ssh may ask for a password, but only from the terminal's process group. In any other, the
+    /// kernel would stop them for good.
     pub fn may_prompt(mut self) -> Self {
         self.attended = std::io::stdin().is_terminal();
-        if self.attended { self } else { self.env("GIT_TERMINAL_PROMPT", "0") }
+        if self.attended { self } else { self.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force") }
     }
 
     /// In a process group of its own, git finishes and removes its lock files if ours is killed.

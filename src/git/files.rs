@@ -8,8 +8,7 @@ use super::{Change, Identity, Worktree};
 use crate::model::{AtPath, Code, Oid, Result, text};
 use crate::process::disk;
 
-const COMMIT_SETTINGS: [&str; 4] =
-    ["core.hooksPath=/dev/null", "maintenance.auto=false", "core.safecrlf=false", "core.ignoreStat=false"];
+const COMMIT_SETTINGS: [&str; 3] = ["maintenance.auto=false", "core.safecrlf=false", "core.ignoreStat=false"];
 
 /// Paths as git reads them with `-z`, each behind `prefix`.
 fn listed(prefix: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
@@ -19,7 +18,7 @@ fn listed(prefix: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Ve
 
 impl Worktree<'_> {
     /// Commits everything that is not ignored, if there is anything, but for the untracked files
-    /// that `spared` picks. The project's hooks do not run.
+    /// that `spared` picks.
     pub fn commit_all(&self, author: &Identity, message: &str, spared: impl Fn(&Path) -> bool) -> Result<()> {
         let dirt = self.dirt()?;
         let (spared, new): (Vec<_>, Vec<_>) = dirt.untracked.iter().partition(|path| spared(path));
@@ -60,16 +59,14 @@ impl Worktree<'_> {
     pub fn catch_up(&self, commit: Oid) -> Result<()> {
         let head = self.head()?;
         if head != commit && self.repo.contains(commit, head)? {
-            self.git(["-c", "core.hooksPath=/dev/null", "merge", "--ff-only", "--quiet", &commit.to_string()])?
-                .run()?;
+            self.git(["merge", "--ff-only", "--quiet", &commit.to_string()])?.run()?;
         }
         Ok(())
     }
 
     /// Starts a merge and leaves its conflicts in the files, for a worker that cannot run git.
     pub fn begin_merge(&self, other: Oid) -> Result<()> {
-        self.git(["-c", "core.hooksPath=/dev/null", "merge", "--no-commit", "--no-ff", &other.to_string()])?
-            .run_unheard()
+        self.git(["merge", "--no-commit", "--no-ff", &other.to_string()])?.run_unheard()
     }
 
     /// The unmerged files that still have conflict markers.
@@ -86,8 +83,7 @@ impl Worktree<'_> {
     ///
     /// `index` is a copy that the commands run here cannot have told to overlook a file.
     pub fn force(&self, commit: Oid, index: &Path, keep: &[String]) -> Result<()> {
-        let settings =
-            ["core.hooksPath=/dev/null", "core.sparseCheckout=false", "core.ignoreStat=false", "core.trustCtime=true"];
+        let settings = ["core.sparseCheckout=false", "core.ignoreStat=false", "core.trustCtime=true"];
         let git = || {
             Ok::<_, crate::model::Error>(
                 self.git(settings.into_iter().flat_map(|setting| ["-c", setting]))?.env("GIT_INDEX_FILE", index),

@@ -185,8 +185,10 @@ impl Repo {
         let id = Oid(gix::objs::compute_hash(self.gix.object_hash(), kind, bytes).map_err(failed)?);
         let path = self.loose_path(id);
         // A crash can leave a truncated file, which gix would take for the object.
-        if !(path.exists() && self.gix.find_object(id.0).is_ok()) {
+        if path.exists() && self.database().find(&id.0, &mut Vec::new()).is_err() {
             disk::remove_all(&path)?;
+        }
+        if !path.exists() {
             let written = self.database().write(kind, bytes, id.0);
             written.map_err(|cause| {
                 Code::Io.error(format!("an object could not be written: {}", cause.probable_cause()))

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::worktree::path_of;
 use super::{Head, Repo, Worktree};
-use crate::model::{AtPath, Code, Oid, Result};
+use crate::model::{AtPath, Code, Digest, Oid, Result};
 use crate::process::{self, disk};
 
 /// Starts each mark with which a worktree is locked while it is half made.
@@ -39,12 +39,11 @@ impl Repo {
         disk::children(self.registrations())
     }
 
-    /// A registration that is whole but for its place. Its HEAD is on a branch that has no commit.
-    fn draft_registration(&self, link: &[u8], mark: &str) -> Result<PathBuf> {
-        let draft = self.state_dir().join(format!("registering-{}", process::random()));
+    /// A registration that is whole but for its place. Its HEAD names no commit.
+    fn draft_registration(&self, draft: &Path, link: &[u8], mark: &str) -> Result<()> {
         let write = |name: &str, line: &[u8]| {
             let file = draft.join(name);
-            fs::create_dir_all(file.parent().unwrap_or(&draft)).and_then(|()| fs::write(&file, line)).at(&file)
+            fs::create_dir_all(file.parent().unwrap_or(draft)).and_then(|()| fs::write(&file, line)).at(&file)
         };
         write("locked", format!("{mark}\n").as_bytes())?;
         write("gitdir", link)?;
@@ -63,7 +62,7 @@ impl Repo {
             // It fails if the key is not set.
             self.git(["config", "--file"]).arg(draft.join(CONFIG)).args(["--unset-all", only_the_mains]).output()?;
         }
-        Ok(draft)
+        Ok(())
     }
 }
 
@@ -71,6 +70,13 @@ impl Worktree<'_> {
     /// Git gives a registration the name of its worktree's folder, and a number if that is taken.
     fn usual_registration(&self) -> PathBuf {
         self.repo.registrations().join(self.path.file_name().unwrap_or_default())
+    }
+
+    /// A free place for its registration, on the way in or out. What a kill left there goes.
+    fn aside(&self) -> Result<PathBuf> {
+        let name = Digest::of_bytes(self.path.as_os_str().as_bytes());
+        let folder = self.repo.state_dir().join(format!("registration-{}", name.short()));
+        disk::remove_all(&folder).map(|()| folder)
     }
 
     /// False proves that no worktree was made at this path, without a look at all the others.
@@ -90,8 +96,11 @@ impl Worktree<'_> {
         // Any git follows a relative link to the repository, but only one with the extension a link back.
         let relative = repo.config_flag("worktree.useRelativePaths");
         let back = way(&folder, &link, relative && repo.config_flag("extensions.relativeWorktrees"));
-        let draft = repo.draft_registration(&back, mark)?;
-        repo.make_registrations().and_then(|()| fs::rename(&draft, &folder)).at(&folder)?;
+        let draft = self.aside()?;
+        repo.draft_registration(&draft, &back, mark)?;
+        // `git worktree prune` removes the folder of all registrations while it is empty.
+        let place = || repo.make_registrations().and_then(|()| fs::rename(&draft, &folder));
+        place().or_else(|_| place()).at(&folder)?;
         disk::if_present(fs::remove_file(&link)).at(&link)?;
         fs::write(&link, [b"gitdir: ", &way(&top, &folder, relative)[..]].concat()).at(&link)
     }
@@ -122,10 +131,10 @@ impl Worktree<'_> {
     /// Removes the registrations of this path, and those that carry `mark`. No file in the worktree is touched.
     pub fn unregister(&self, mark: &str) -> Result<()> {
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let gone = self.aside()?;
         for folder in self.repo.registration_folders() {
             if lock_reason(&folder).as_deref() == Some(mark) || registered_path(&folder).as_ref() == Some(&path) {
                 // In one step, so that no git sees half of it.
-                let gone = self.repo.state_dir().join(format!("unregistered-{}", process::random()));
                 disk::if_present(fs::rename(&folder, &gone)).at(&folder)?;
                 disk::remove_all(&gone)?;
             }

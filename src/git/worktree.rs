@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Repo;
 use super::command::{Git, fields};
 use super::registration::registered_path;
-use crate::model::{Branch, Code, Oid, Result};
+use crate::model::{AtPath, Branch, Code, Oid, Result};
 use crate::process::Lock;
 
 /// What a worktree has checked out.
@@ -79,8 +79,10 @@ impl Repo {
 }
 
 impl Worktree<'_> {
+    /// It runs no hooks: a relative `core.hooksPath` would lead to the worktree's files, which may be anyone's.
     pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Git> {
-        Git::in_worktree(&self.path).args(["-c", "core.fsmonitor=false"]).args(args).holding(self.lock)
+        let settings = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
+        Git::in_worktree(&self.path).args(settings).args(args).holding(self.lock)
     }
 
     /// Its folder in the repository, if the two are linked.
@@ -128,12 +130,19 @@ impl Worktree<'_> {
     /// As [`Self::check_out`], for a folder that has files already. It changes none of them.
     pub fn take_up_files(&self, head: Head<'_>) -> Result<()> {
         self.set_head(head)?;
-        self.git(["read-tree", "HEAD"])?.run().map(drop)
+        self.git(["read-tree", "HEAD"])?.run()?;
+        if self.git(["config", "--bool", "core.sparseCheckout"])?.output()?.stdout == b"true\n" {
+            // Unmarked, what a sparse checkout leaves out would pass for deleted. Git removes files as it marks them.
+            let no_files = tempfile::tempdir().at(std::env::temp_dir())?;
+            self.git(["sparse-checkout", "reapply"])?.env("GIT_WORK_TREE", no_files.path()).run()?;
+        }
+        Ok(())
     }
 
-    /// Writes the tracked files that are missing.
+    /// Ends a [`Self::check_out`] that was cut short: writes the tracked files that are missing.
     pub fn restore_missing(&self) -> Result<()> {
-        self.git(["checkout-index", "--all", "--quiet", "--index"])?.output().map(drop)
+        self.git(["checkout-index", "--all", "--quiet", "--index"])?.output()?;
+        self.run_post_checkout()
     }
 
     pub fn head(&self) -> Result<Oid> {

@@ -65,7 +65,7 @@ impl Store {
         ))
     }
 
-    /// Swaps refs of ours wherever the lock is. A lost reply is read back by the first.
+    /// Swaps refs of ours wherever the lock is. A lost reply is read back. False after a lost race.
     pub(super) fn swap_shared(&self, updates: &[Update]) -> Result<bool> {
         let Some(remote) = self.remote_for_writing(None)? else { return self.repo().swap(updates) };
         let there: Vec<_> =
@@ -75,12 +75,14 @@ impl Store {
         };
         let before = self.authority()?;
         self.fetch(Scope::All).map_err(|unread| if unread.code == Code::Remote { error.clone() } else { unread })?;
-        let first = &updates[0];
-        let now = self.repo().read_ref_surely(&first.name)?;
-        match now.zip(first.new) {
-            Some((now, new)) if self.repo().contains(now, new)? => Ok(true),
-            _ if now != first.old || before != self.authority()? => Ok(false),
-            _ => Err(error),
+        for update in updates {
+            let now = self.repo().read_ref_surely(&update.name)?;
+            match now.zip(update.new) {
+                Some((now, new)) if self.repo().contains(now, new)? => return Ok(true),
+                _ if now != update.old => return Ok(false),
+                _ => {}
+            }
         }
+        if before == self.authority()? { Err(error) } else { Ok(false) }
     }
 }

@@ -73,7 +73,7 @@ fn objects_are_durable_before_their_swap_and_intents_and_receipts_before_their_e
             continue;
         }
         let began = match effect.as_str() {
-            "worktree" => trace.find(0, &["execve(", "\"worktree\", \"add\""]),
+            "worktree" => trace.find(0, &["write(", "refs/heads/task/fix.lock>"]),
             "gate" | "dispatch" => trace.find(0, &["execve(", "\"supervise\"", id]),
             "land" => trace.find(0, &["repo/src/fix.txt>", "write("]),
             _ => trace.find(0, &["unlink", "repo.progression/", "fix.txt"]),

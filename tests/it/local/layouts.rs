@@ -1,7 +1,7 @@
 //! The same behaviour in every kind of repository, and under any git config.
 
 use super::*;
-use crate::support::{World, quoted, wait_until};
+use crate::support::{World, quoted};
 
 /// Lands one task by fast-forward, and a second by a merge on top of it.
 #[track_caller]
@@ -176,107 +176,4 @@ fn called_from_a_hook_a_check_cannot_reach_the_real_repository() {
     alice.task("fix").is("verify");
     assert_eq!(alice.read(".git/config"), config);
     assert!(world.shell().has("other/.git"));
-}
-
-#[test]
-fn upkeep_packs_what_is_loose_unless_git_is_told_not_to() {
-    let world = World::new();
-    let repo = world.project(CHECKED);
-    approved(&repo, "fix");
-    let is_packed = || repo.git("count-objects").starts_with("0 objects");
-    repo.ok("upkeep");
-    assert!(!is_packed());
-
-    repo.git("config gc.auto 6700");
-    repo.ok("upkeep");
-    assert!(is_packed());
-    repo.ok("run fix");
-    assert_finished(&repo, "fix");
-}
-
-#[test]
-fn repositories_that_share_a_worktrees_folder_leave_each_other_alone() {
-    let world = World::new();
-    let gates = || world.shell().sh("ls shared/_gate").stdout().lines().count();
-    let [one, two] = ["one", "two"].map(|name| {
-        let repo = world.init(name, "").seed(CHECKED);
-        repo.git(&format!("config progression.worktrees {}", crate::support::quoted(world.path("shared"))));
-        approved(&repo, name).write("notes.local", "notes\n");
-        repo.ok(&format!("run {name}"));
-        repo
-    });
-    assert_eq!(gates(), 2);
-    world.shell().sh("for gate in shared/_gate/*; do mkdir $gate.aside; done").exits(0);
-    two.admit("open", "");
-
-    one.ok("doctor").says("_salvage/one").never_says("_salvage/two").never_says("shared/open");
-    one.ok("gc --salvage").says("salvage folders removed: 2");
-    assert_eq!(world.shell().sh("ls shared/_salvage").stdout(), "two\n");
-    two.ok("gc").says("salvage folders kept: 2");
-}
-
-#[test]
-fn a_new_worktree_is_as_git_would_make_it() {
-    let world = World::new();
-    let alice = world.project(CHECKED);
-    alice.commit("docs/large.txt", "Not wanted here.\n");
-    alice.git("sparse-checkout set src");
-    alice.git(&format!("config --worktree core.worktree {}", quoted(&alice.dir)));
-    alice.git("config --worktree made.up yes");
-    alice.git("config core.hooksPath hooks.local");
-    alice.executable("hooks.local/post-checkout", "echo \"$@\" ${GIT_DIR-} ${GIT_WORK_TREE-} >hook.local");
-    alice.git("worktree add -q -b theirs ../theirs");
-
-    let look = "git status --short; git config --worktree --list; git sparse-checkout list; ls . src; cat hook.local";
-    let (ours, theirs) = (alice.admit("fix", ""), alice.cd("../theirs"));
-    assert_eq!(ours.sh(look).exits(0).stdout(), theirs.sh(look).exits(0).stdout());
-    assert!(ours.has("src/app.txt") && !ours.has("docs"));
-    assert_eq!(ours.git("branch --show-current"), "task/fix");
-    assert_eq!(alice.sh("git worktree prune --verbose 2>&1").stdout(), "");
-    alice.git(&format!("worktree remove {}", quoted(&ours.dir)));
-}
-
-#[test]
-fn a_worktree_is_not_made_again_while_its_branch_is_checked_out_elsewhere() {
-    let world = World::new();
-    let alice = world.project(CHECKED);
-    let work = alice.admit("fix", "");
-    alice.git(&format!("worktree remove {}", quoted(&work.dir)));
-    alice.git("switch -q task/fix");
-    alice.refused("run fix", "in-the-way").says("task/fix is checked out in");
-    alice.git("switch -q main");
-    alice.run("run fix").exits(3);
-    assert!(work.has("src/app.txt"));
-}
-
-#[test]
-fn finished_tasks_lose_their_refs_with_no_gc() {
-    let world = World::new();
-    let alice = world.project(CHECKED);
-    alice.git("config maintenance.auto true");
-    for n in 0..8 {
-        alice.ok(&format!("admit t{n} -m Gone --queue"));
-        alice.ok(&format!("abandon t{n}"));
-    }
-    wait_until("upkeep has archived", || alice.git("for-each-ref refs/progression/tasks").lines().count() == 4);
-    alice.ok("upkeep");
-    assert_eq!(alice.ok("list --all --json").json()["tasks"].as_array().unwrap().len(), 8);
-}
-
-#[test]
-fn a_worktree_has_a_relative_link_and_a_shared_mode_where_git_is_told_so() {
-    let world = World::new();
-    let alice = world.init("repo", "--shared=group").seed(CHECKED);
-    alice.git("config worktree.useRelativePaths true");
-    let first = alice.admit("first", "");
-    assert_eq!(first.read(".git"), "gitdir: ../../repo/.git/worktrees/first\n");
-    let mode = |folder: &str| alice.dir.join(".git").join(folder).metadata().unwrap().permissions();
-    assert_eq!(mode("worktrees"), mode("refs"));
-
-    // A new git turns its extension on with this.
-    alice.git("worktree add -q ../mine");
-    world.shell().sh("cp -a repo copy").exits(0);
-    world.shell().cd("copy").admit("second", "").git("status");
-    assert_eq!(world.shell().cd("copy").sh("git worktree prune --verbose 2>&1").stdout(), "");
-    assert_eq!(first.read(".git"), "gitdir: ../../repo/.git/worktrees/first\n");
 }

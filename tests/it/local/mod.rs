@@ -12,7 +12,9 @@ mod life_cycle;
 mod ordered_checks;
 mod races;
 mod supervision;
+mod upkeep;
 mod workers;
+mod worktrees;
 
 use crate::support::Shell;
 

@@ -4,9 +4,12 @@ use super::audit::classes;
 use super::*;
 
 const PRUNE: &str = "git reflog expire --expire=now --all && git gc -q --prune=now";
-const UNFOLD: &str =
-    "git ls-tree -r --format='update refs/progression/tasks/%(path) %(objectname)' refs/progression/archive |
-    sed 's,tasks/../,tasks/,' | git update-ref --stdin && git update-ref -d refs/progression/archive";
+
+/// The manual's own script that turns the archive back into refs.
+fn unfold() -> &'static str {
+    let mut scripts = include_str!("../../../docs/server.md").split("```sh\n");
+    scripts.find(|script| script.starts_with("git ls-tree")).unwrap().split("```").next().unwrap()
+}
 
 #[test]
 fn a_lost_operator_key_is_replaced_on_the_server_and_explained() {
@@ -65,8 +68,9 @@ fn purge_with_its_task(archived: bool) {
     alice.git("branch -D task/leak");
     alice.ok(if archived { "gc --older-than 0s" } else { "gc" });
     bob.ok("sync");
-    for place in [&team.server, alice, &bob].into_iter().filter(|_| archived) {
-        place.sh(UNFOLD).exits(0);
+    for place in [&team.server, &alice.cd("src"), &bob].into_iter().filter(|_| archived) {
+        place.sh(unfold()).exits(0);
+        place.git("show-ref --verify refs/progression/tasks/other");
     }
     team.server.git("update-ref -d refs/progression/tasks/leak");
     team.server.git("update-ref -d refs/heads/task/leak");

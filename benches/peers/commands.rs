@@ -46,6 +46,7 @@ const ON_ONE_TASK: &[Step] = &[
 
 const ON_ALL_TASKS: &[Step] = &[
     ("list", "", "git progression list"),
+    ("list, with no cache", "rm -f .git/progression/list-*", "git progression list"),
     ("list --all", "", "git progression list --all"),
     ("doctor", "", "git progression doctor"),
     ("board", "", "git progression board ../board.html"),
@@ -96,7 +97,8 @@ fn table(steps: &[Step], columns: &[(String, Vec<String>)]) {
     println!("\n| Command | {} |\n|---|{}", titles.join(" | "), "---|".repeat(columns.len()));
     for (step, (name, ..)) in steps.iter().enumerate() {
         let cells: Vec<_> = columns.iter().map(|(_, column)| column[step].as_str()).collect();
-        println!("| `{name}` | {} |", cells.join(" | "));
+        let (command, remark) = name.split_at(name.find(',').unwrap_or(name.len()));
+        println!("| `{command}`{remark} | {} |", cells.join(" | "));
     }
 }
 

@@ -9,6 +9,8 @@ use crate::model::{AtPath, Branch, Code, Digest, Oid, Outcome, Owner, Result, Ta
 use crate::process::{disk, fault};
 use crate::store::Store;
 
+const WRITTEN: &[u8] = b"written";
+
 /// A branch for the task's next generation, whose name and worktree nobody uses.
 pub fn free_branch(store: &Store, id: &TaskId, generation: u32) -> Result<Branch> {
     for branch in [None].into_iter().chain((generation.max(1)..).map(Some)).map(|n| Branch::of_task(id, n)) {
@@ -94,34 +96,51 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
     if is_whole(scene.task, &worktree) {
         return Ok(worktree);
     }
+    // Empty while the files are being written, and `WRITTEN` until the project's hook has passed.
+    let progress = scene.store.worktree_link(scene.task).with_extension("making");
+    if worktree.registration().is_none() || !std::fs::read(&progress).is_ok_and(|stage| stage == WRITTEN) {
+        fill(scene, &worktree, &owner.branch, head, &progress)?;
+    }
+    if progress.exists() {
+        worktree.run_post_checkout()?;
+    }
+    fault::point("worktree-added");
+    disk::remove_all(&progress)?;
+    worktree.unlock()?;
+    Ok(worktree)
+}
+
+/// Registers the worktree, and gives it its HEAD, its index and, unless it has been whole before, its files.
+fn fill(scene: &Scene<'_>, worktree: &Worktree<'_>, branch: &Branch, head: Oid, progress: &Path) -> Result<()> {
     let (repo, mark, path) = (scene.store.repo(), mark(scene.task), &worktree.path);
-    let is_new = repo.read_ref(&owner.branch.full())?.is_none()
-        && repo.swap(&[Update { name: owner.branch.full(), old: None, new: Some(head) }])?
+    let is_new = repo.read_ref(&branch.full())?.is_none()
+        && repo.swap(&[Update { name: branch.full(), old: None, new: Some(head) }])?
         && !worktree.may_be_registered();
     let link = scene.store.worktree_link(scene.task);
-    let half_made = link.with_extension("making");
     disk::remove_all(&link)?;
     std::os::unix::fs::symlink(path, &link).at(&link)?;
     if path.join(".git").is_dir() {
         return Err(Code::InTheWay.error(format!("{} is another repository", path.display())).next("move it away"));
     }
-    let head = if is_new { Head::On(&owner.branch) } else { clear_the_way(scene, &worktree, &owner.branch)? };
+    let head = if is_new { Head::On(branch) } else { clear_the_way(scene, worktree, branch)? };
     if removal::is_hollow(path) {
         removal::prune_empty_folders(path, Some(path));
-        disk::write_atomic(&half_made, "")?;
+        disk::write_atomic(progress, "")?;
         worktree.register(&mark)?;
         worktree.check_out(head)?;
     } else {
+        let was_cut_short = std::fs::read(progress).is_ok_and(|stage| stage != WRITTEN);
+        if !was_cut_short {
+            disk::remove_all(progress)?;
+        }
         worktree.register(&mark)?;
         worktree.take_up_files(head)?;
-        if half_made.exists() {
-            finish_checkout(scene, &worktree)?;
+        if !was_cut_short {
+            return Ok(());
         }
+        finish_checkout(scene, worktree)?;
     }
-    fault::point("worktree-added");
-    disk::remove_all(&half_made)?;
-    worktree.unlock()?;
-    Ok(worktree)
+    disk::write_atomic(progress, WRITTEN)
 }
 
 /// Removes what an earlier worktree has left in the repository, and gives the HEAD that the new one is to have.

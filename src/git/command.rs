@@ -5,6 +5,11 @@ use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Repo;
 use crate::model::{AtPath, Code, Error, Result};
@@ -30,6 +35,13 @@ pub const LOCAL_ENV_VARS: &[&str] = &[
     "GIT_SHALLOW_FILE",
     "GIT_COMMON_DIR",
 ];
+
+static PATIENCE: OnceLock<Duration> = OnceLock::new();
+
+/// From now on, this process ends a fetch or a push that takes longer.
+pub fn limit_patience(patience: Duration) {
+    _ = PATIENCE.set(patience);
+}
 
 /// The settings that the user gave through the environment still count for it.
 pub(super) fn outside_any_repository(program: &str) -> Command {
@@ -63,6 +75,7 @@ pub(super) struct Git {
     preamble: usize,
     input: Option<Vec<u8>>,
     attended: bool,
+    patience: Option<Duration>,
 }
 
 impl Repo {
@@ -81,7 +94,7 @@ impl Git {
         let mut command = outside_any_repository("git");
         command.args(["--no-replace-objects", "-c", "core.fsync=committed,reference"]);
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null());
-        Self { preamble: command.get_args().len(), command, input: None, attended: false }
+        Self { preamble: command.get_args().len(), command, input: None, attended: false, patience: None }
     }
 
     /// Naming the `.git` file keeps git from finding a repository further up if it is gone.
@@ -119,18 +132,29 @@ impl Git {
         Ok(self)
     }
 
-    /// Git and ssh may ask for a password, but only from the terminal's process group. In any other, the
-    /// kernel would stop them for good.
+    /// Git and ssh may ask for a password, if there is someone to ask.
     pub fn may_prompt(mut self) -> Self {
         self.attended = std::io::stdin().is_terminal();
-        if self.attended { self } else { self.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force") }
+        self
     }
 
-    /// In a process group of its own, git finishes and removes its lock files if ours is killed.
+    /// For a git that talks to a remote.
+    pub fn over_network(mut self) -> Self {
+        self.patience = PATIENCE.get().copied();
+        self.may_prompt()
+    }
+
+    /// For a git that reads files' contents, which in a partial clone it has to fetch.
+    pub fn may_fetch(self, repo: &Repo) -> Self {
+        if repo.partial { self.over_network() } else { self }
+    }
+
+    /// In a process group of its own, git finishes and removes its lock files if ours is killed. But if
+    /// anything in that group reads the terminal, the kernel stops it for good.
     fn spawn(&mut self) -> Result<Child> {
         tracing::debug!("spawn git {}", self.describe());
         if !self.attended {
-            self.command.process_group(0);
+            self.command.process_group(0).env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force");
         }
         self.command.spawn().at("git")
     }
@@ -148,6 +172,12 @@ impl Git {
             if let Some((mut stdin, input)) = feed {
                 // If git stops reading, its exit status says why.
                 scope.spawn(move || stdin.write_all(&input));
+            }
+            let (_running, ended) = mpsc::channel::<()>();
+            if let Some(patience) = self.patience {
+                let group = Pid::from_child(&child);
+                let is_late = move || ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
+                scope.spawn(move || is_late().then(|| kill_process_group(group, Signal::TERM)));
             }
             child.wait_with_output().at("git")
         })

@@ -20,6 +20,9 @@ impl Repo {
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
         if tip == commit || !self.has_object(commit) {
             return Ok(tip == commit);
+        } else if self.is_shallow() {
+            // Only this walk knows where the history ends.
+            return self.gix.is_ancestor(commit.0, tip.0).map_err(failed);
         }
         let cache = self.commit_graph();
         merge_base::is_ancestor(commit.0, tip.0, &mut Graph::new(self.database(), cache.as_ref())).map_err(failed)
@@ -60,7 +63,8 @@ impl Repo {
             .arg(&self.common_dir)
             .args(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"])
             .args([tip.to_string(), candidate.to_string()])
-            .env("GIT_INDEX_FILE", self.state_dir().join("no-index"));
+            .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
+            .may_fetch(self);
         let output = git.output()?;
         let mut names = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
         match (output.status.code(), names.next()) {

@@ -24,7 +24,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use command::{LOCAL_ENV_VARS, version};
+pub use command::{LOCAL_ENV_VARS, limit_patience, version};
 pub use config::Identity;
 pub use dirt::Dirt;
 pub use objects::{Change, Commit, Entry, FILE, FOLDER, GITLINK, NewCommit};

@@ -8,7 +8,7 @@ use crate::model::{AtPath, Code, Result};
 use crate::process::{Lock, find_program};
 
 impl Worktree<'_> {
-    pub(super) fn run_post_checkout(&self) -> Result<()> {
+    pub fn run_post_checkout(&self) -> Result<()> {
         let repo = self.repo;
         let args = || self.head().map(|head| [head.0.kind().null().to_string(), head.to_string(), "1".to_owned()]);
         // Newer gits also take hooks from their config.

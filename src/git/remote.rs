@@ -34,7 +34,7 @@ impl Repo {
                 .args(["--force", "--prune", "--refmap=", "--", remote])
                 .args(refspecs)
                 .holding(Some(lock))?
-                .may_prompt();
+                .over_network();
             let output = git.output()?;
             if output.status.success() {
                 return Ok(());
@@ -65,7 +65,7 @@ impl Repo {
             .args(["--", remote])
             .args(updates.iter().map(|update| format!("{}:{}", hex(update.new), update.name)))
             .holding(lock)?
-            .may_prompt();
+            .over_network();
         let output = git.output()?;
         if output.status.success() {
             return Ok(());
@@ -82,7 +82,7 @@ impl Repo {
 
     /// What `git ls-remote` prints for these patterns: each value, and its name.
     pub fn list_remote(&self, remote: &str, patterns: &[&str]) -> Result<Vec<(String, String)>> {
-        let listing = self.git(["ls-remote", "--symref", "--", remote]).args(patterns).may_prompt().line();
+        let listing = self.git(["ls-remote", "--symref", "--", remote]).args(patterns).over_network().line();
         let listing = listing.map_err(|error| unreachable(remote, error))?;
         Ok(listing
             .lines()

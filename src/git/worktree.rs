@@ -82,7 +82,7 @@ impl Worktree<'_> {
     /// It runs no hooks: a relative `core.hooksPath` would lead to the worktree's files, which may be anyone's.
     pub(super) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Git> {
         let settings = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
-        Git::in_worktree(&self.path).args(settings).args(args).holding(self.lock)
+        Git::in_worktree(&self.path).args(settings).args(args).may_fetch(self.repo).holding(self.lock)
     }
 
     /// Its folder in the repository, if the two are linked.
@@ -123,8 +123,7 @@ impl Worktree<'_> {
         self.set_head(head)?;
         let all_cores = self.repo.config("checkout.workers").is_none().then_some(["-c", "checkout.workers=0"]);
         let git = self.git(all_cores.into_iter().flatten())?;
-        git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
-        self.run_post_checkout()
+        git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run().map(drop)
     }
 
     /// As [`Self::check_out`], for a folder that has files already. It changes none of them.
@@ -139,10 +138,9 @@ impl Worktree<'_> {
         Ok(())
     }
 
-    /// Ends a [`Self::check_out`] that was cut short: writes the tracked files that are missing.
+    /// Writes the tracked files that are missing.
     pub fn restore_missing(&self) -> Result<()> {
-        self.git(["checkout-index", "--all", "--quiet", "--index"])?.output()?;
-        self.run_post_checkout()
+        self.git(["checkout-index", "--all", "--quiet", "--index"])?.output().map(drop)
     }
 
     pub fn head(&self) -> Result<Oid> {

@@ -1,6 +1,6 @@
 //! Lists tasks, with a cache that can be deleted without changing any answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::nanosecond::required as as_number;
@@ -83,9 +83,8 @@ impl Store {
             _ = self.repo().pack_refs();
         }
         let mut heads = self.repo().refs_under(TASK_REFS)?;
-        if archived {
-            heads.extend(self.archived()?.into_iter().map(|(id, head)| (id.to_string(), Some(head))));
-        }
+        let folded = if archived { self.archived()? } else { BTreeMap::new() };
+        heads.extend(folded.iter().map(|(id, head)| (id.to_string(), Some(*head))));
         // The encoding does not describe itself, so each release has a cache of its own.
         let name = format!("list-{}-{}.cache", env!("CARGO_PKG_VERSION"), if archived { "all" } else { "open" });
         let path = self.repo().state_dir().join(name);
@@ -100,13 +99,13 @@ impl Store {
         // Both are in the order of their ids.
         let mut cached = std::iter::from_fn(next).peekable();
         let mut listing = Listing { tasks: Vec::with_capacity(heads.len()), unreadable: Vec::new() };
-        let mut missed = 0;
+        let (mut missed, mut lines) = (0, chain::Lines::default());
         for (name, head) in heads {
             while cached.next_if(|gone| *gone.id.as_str() < *name).is_some() {}
             let hit =
                 cached.next_if(|summary| summary.id.as_str() == name).filter(|summary| Some(summary.head) == head);
             missed += usize::from(hit.is_none());
-            match hit.map_or_else(|| self.summarise(&name, head), Ok) {
+            match hit.map_or_else(|| self.summarise(&name, head, &folded, &mut lines), Ok) {
                 Ok(summary) => listing.tasks.push(summary),
                 Err(error) => listing.unreadable.push((name, error)),
             }
@@ -119,10 +118,19 @@ impl Store {
         Ok(listing)
     }
 
-    fn summarise(&self, name: &str, head: Option<Oid>) -> Result<Summary> {
+    fn summarise(
+        &self,
+        name: &str,
+        head: Option<Oid>,
+        folded: &BTreeMap<TaskId, Oid>,
+        lines: &mut chain::Lines,
+    ) -> Result<Summary> {
         let head = head.ok_or_else(|| Code::Git.error(format!("the ref {TASK_REFS}{name} cannot be read")))?;
-        let task = self.facts.task(head)?;
-        chain::require_own_record(&name.parse()?, &task)?;
+        let (id, task) = (name.parse()?, self.facts.task(head)?);
+        chain::require_own_record(&id, &task)?;
+        if folded.contains_key(&id) {
+            self.verify_archived(&id, head, lines)?;
+        }
         Ok(Summary::of(head, task))
     }
 }

@@ -121,8 +121,12 @@ impl Taker<'_> {
         let archived = archive::head_of(store.repo(), archive, id)?;
         if let Some(archived) = archived {
             let ended = store.facts.task(archived).is_ok_and(|task| task.record.phase.has_ended());
-            if !ended || theirs.is_some_and(|theirs| theirs != archived) {
-                let message = format!("the archive on {} has a task {id} that is not the finished one", self.remote);
+            let other = theirs.filter(|&theirs| theirs != archived);
+            if ended && other.is_some() && store.verify(id, other, archived, &mut self.lines).is_ok() {
+                let rewound = Update { name: task_ref(id), old: Some(archived), new: theirs };
+                return self.checks(Some(id), &rewound, |_, _| Ok(())).map(drop);
+            } else if !ended || other.is_some() {
+                let message = format!("the archive has a task {id} that is not the finished one on {}", self.remote);
                 let error = Code::Rewound.error(message).next("git progression audit");
                 self.intake.troubles.push(Trouble { task: Some(id.clone()), error, restore: None });
                 return Ok(());

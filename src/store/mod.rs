@@ -110,7 +110,10 @@ impl Store {
     }
 
     fn open_head(&self, id: &TaskId, head: Option<Oid>) -> Result<Option<Stored>> {
-        let archived = || archive::head_of(self.repo(), self.repo().read_ref(ARCHIVE_REF)?, id);
+        let archived = || {
+            let head = archive::head_of(self.repo(), self.repo().read_ref(ARCHIVE_REF)?, id)?;
+            head.map(|head| self.verify_archived(id, head, &mut chain::Lines::default()).map(|()| head)).transpose()
+        };
         let Some(head) = head.map_or_else(archived, |head| Ok(Some(head)))? else { return Ok(None) };
         let stored = self.at(head).map_err(|mut error| {
             error.message = format!("task {id}: {}", error.message);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::intake::{FETCHED, FETCHED_TASKS, Intake, TASK_FOLDERS, Trouble};
 use super::{ARCHIVE_REF, CONTROL_REF, Remote, Store, TASK_REFS};
 use crate::git::Update;
-use crate::model::{Branch, Oid, Result, TaskId};
+use crate::model::{Branch, Code, Oid, Result, TaskId};
 use crate::process::disk;
 use crate::rules::Facts;
 
@@ -170,6 +170,13 @@ impl Store {
     /// Pushes our history back to a remote that has lost it.
     pub fn restore(&self, update: &Update) -> Result<()> {
         let remote = self.require_remote()?;
-        self.repo().push(&remote.name, &[remote.update_for(update)], false, None)
+        self.repo().push(&remote.name, &[remote.update_for(update)], false, None).map_err(|mut error| {
+            if error.code != Code::RemoteRefused {
+                return error;
+            }
+            error.message = format!("{} did not take back {}", remote.name, update.name);
+            // It cannot tell old transitions from new ones that name an old policy.
+            error.next("push back the base first; if the server has our hook, have it uninstalled while you restore")
+        })
     }
 }

@@ -36,6 +36,11 @@ impl Store {
         Ok(())
     }
 
+    /// A fetch takes the archive whole, so each of its tasks is checked when it is read. A bad one then stops no other.
+    pub(super) fn verify_archived(&self, id: &TaskId, head: Oid, lines: &mut Lines) -> Result<()> {
+        if self.has_shared() { self.verify(id, None, head, lines).map(drop) } else { Ok(()) }
+    }
+
     /// What we have built on a checked transition needs no check of its own.
     pub(super) fn mark_verified(&self, previous: Option<Oid>, stored: &Stored) -> Result<()> {
         if previous == self.last_verified(&stored.task) { self.note_verified(stored) } else { Ok(()) }

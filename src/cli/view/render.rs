@@ -54,7 +54,10 @@ impl TaskView {
         let mut page = self.top(width);
         page.field(
             "salvage",
-            self.observed.salvage.as_ref().map(|folder| format!("ignored files were moved to {folder}")),
+            self.observed
+                .salvage
+                .as_ref()
+                .map(|folder| format!("ignored or half-written files were moved to {folder}")),
         );
         self.red_checks(&mut page);
         self.bottom(page)

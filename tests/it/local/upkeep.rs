@@ -33,21 +33,25 @@ fn finished_tasks_lose_their_refs_with_no_gc() {
     assert_eq!(alice.ok("list --all --json").json()["tasks"].as_array().unwrap().len(), 8);
 }
 
-/// A clone that shares its tasks, and whose ssh first has to unlock a key. `unlock` is how it tries.
-fn with_locked_key(world: &World, unlock: &str) -> Shell {
+/// From now on, the clone reaches `origin.git` through this stand-in for ssh.
+fn connect_by(world: &World, clone: &Shell, ssh: &str) {
+    clone.git(&format!("config core.sshCommand {}", quoted(world.script("ssh", ssh))));
+    clone.git("config ssh.variant simple");
+    clone.git(&format!("remote set-url origin {}", quoted(format!("server:{}", world.path("origin.git").display()))));
+}
+
+/// A clone that shares its tasks, and whose ssh does `first` and then fails.
+fn shut_out(world: &World, first: &str) -> Shell {
     let alice = world.project(&format!("share = true\n{CHECKED}"));
-    let server = world.remote_for(&alice);
-    let ssh = world.script("ssh", &format!("{unlock} || echo 'Permission denied' >&2; touch ../refused; exit 255"));
-    alice.git(&format!("config core.sshCommand {}", quoted(ssh)));
-    alice.git("config ssh.variant simple");
-    alice.git(&format!("remote set-url origin {}", quoted(format!("server:{}", server.dir.display()))));
+    world.remote_for(&alice);
+    connect_by(world, &alice, &format!("{first} || echo 'Permission denied' >&2; exit 255"));
     alice
 }
 
 #[test]
 fn a_command_with_no_terminal_on_stdin_does_not_wait_for_a_passphrase() {
     let world = World::new();
-    let alice = with_locked_key(&world, "ssh-keygen -y -f ../locked");
+    let alice = shut_out(&world, "ssh-keygen -y -f ../locked");
     alice.sh("ssh-keygen -q -t ed25519 -N passphrase -f ../locked").exits(0);
     alice.sh("script -qec 'git progression sync </dev/null' /dev/null").says("Permission denied");
 }
@@ -55,7 +59,25 @@ fn a_command_with_no_terminal_on_stdin_does_not_wait_for_a_passphrase() {
 #[test]
 fn upkeep_has_no_terminal_to_wait_at() {
     let world = World::new();
-    let alice = with_locked_key(&world, "read passphrase </dev/tty");
-    alice.sh("script -qec 'git progression upkeep </dev/null || echo ended' /dev/null").says("ended");
-    assert!(alice.has("../refused"));
+    let alice = shut_out(&world, "read passphrase </dev/tty");
+    alice.sh("script -qec 'git progression upkeep </dev/null || true' /dev/null").says("Permission denied");
+}
+
+#[test]
+fn upkeep_gives_up_on_a_remote_that_does_not_answer() {
+    let world = World::new();
+    let alice = shut_out(&world, "await never");
+    alice.refused("upkeep --patience 200ms", "remote");
+}
+
+#[test]
+fn a_partial_clone_can_ask_for_a_passphrase_when_it_checks_out() {
+    let world = World::new();
+    let server = world.remote_for(&world.project(CHECKED));
+    server.git("config uploadpack.allowFilter true");
+    server.git("config uploadpack.allowAnySHA1InWant true");
+    let alice = world.clone_of(&server, "partial", "--filter=blob:none --no-checkout");
+    connect_by(&world, &alice, "read passphrase </dev/tty; exec sh -c \"$2\"");
+    alice.sh("seq 9 | script -qec 'git progression admit fix -m Fix' /dev/null").exits(0);
+    assert!(alice.has("../partial.progression/fix/src/app.txt"));
 }

@@ -94,13 +94,17 @@ fn a_sparse_worktree_that_lost_its_registration_has_no_deletions_and_keeps_its_f
 }
 
 #[test]
-fn a_post_checkout_hook_that_failed_runs_again() {
+fn a_post_checkout_hook_that_failed_runs_again_and_work_done_meanwhile_stays() {
     let world = World::new();
     let alice = world.project(CHECKED);
     alice.executable(".git/hooks/post-checkout", "git config made.up >set-up.local");
     alice.refused("admit fix -m Fix", "git").says("post-checkout failed");
+    let work = alice.cd("../repo.progression/fix");
+    work.write("src/app.txt", "Edited.\n");
+    work.git("add src");
     alice.sh("git -c made.up=yes progression run fix").exits(3);
-    assert_eq!(alice.read("../repo.progression/fix/set-up.local"), "yes\n");
+    assert_eq!(work.read("set-up.local"), "yes\n");
+    assert_eq!(work.git("status --short"), "M  src/app.txt");
 }
 
 #[test]

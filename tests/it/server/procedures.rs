@@ -8,7 +8,7 @@ const PRUNE: &str = "git reflog expire --expire=now --all && git gc -q --prune=n
 /// The manual's own script that turns the archive back into refs.
 fn unfold() -> &'static str {
     let mut scripts = include_str!("../../../docs/server.md").split("```sh\n");
-    scripts.find(|script| script.starts_with("git ls-tree")).unwrap().split("```").next().unwrap()
+    scripts.find(|script| script.contains("git ls-tree")).unwrap().split("```").next().unwrap()
 }
 
 #[test]
@@ -39,6 +39,33 @@ fn an_operator_lands_a_hotfix_alone_and_it_shows_as_waived() {
     carol.ok("run outage");
     assert_eq!(team.server.git("show main:src/app.txt"), "mended");
     assert_eq!(classes(&carol.ok("audit --json").says("self-approved")), ["waived"]);
+}
+
+#[test]
+fn what_a_backup_lacks_is_restored_while_the_hook_is_off() {
+    let team = Team::guarded("");
+    let (alice, carol) = (&team.alice, team.clone_for("carol"));
+    alice.admit("early", "");
+    team.world.shell().sh("cp -r origin.git backup.git").exits(0);
+    alice.ok("abandon early");
+    alice.admit("late", "").commit("src/late.txt", "done\n");
+    alice.ok("submit late");
+    carol.ok(&format!("review late --approve --head {}", alice.rev("task/late")));
+    carol.run("run late").exits(3);
+    alice.ok("run late");
+    alice.ok("gc --older-than 0s").says("tasks archived: 2");
+    team.world.shell().sh("rm -r origin.git; mv backup.git origin.git").exits(0);
+
+    alice.refused("sync --restore", "remote-refused").says("did not take back").says("uninstalled");
+    team.server.ok("hook uninstall");
+    alice.git("push -q origin main");
+    alice.ok("sync --restore");
+    team.server.ok("hook install");
+    team.server.ok("audit");
+    alice.ok("admit next -m Next --after late");
+    let bob = team.clone_for("bob");
+    bob.ok("sync");
+    bob.task("early").is("abandoned");
 }
 
 #[test]

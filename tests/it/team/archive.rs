@@ -52,3 +52,37 @@ fn a_task_that_the_remote_has_lost_is_not_archived() {
     team.alice.ok("sync --restore");
     assert_eq!(listed(&team.join("bob")), ["kept", "lost"]);
 }
+
+#[test]
+fn an_archived_task_that_the_remote_has_set_back_is_restored() {
+    let world = World::new();
+    let team = Team::new(&world, UNREVIEWED);
+    land(&team.alice, "old");
+    let earlier = team.alice.rev(&format!("{}~2", task_ref("old")));
+    team.alice.ok("gc --older-than 0s");
+    team.origin.git(&format!("update-ref {} {earlier}", task_ref("old")));
+    team.alice.refused("sync", "rewound").says("sync --restore");
+    team.alice.ok("sync --restore");
+    team.join("bob").ok("audit");
+}
+
+#[test]
+fn a_forged_task_in_the_archive_is_not_believed_and_hides_no_other() {
+    let world = World::new();
+    let team = Team::new(&world, UNREVIEWED);
+    for id in ["forged", "honest"] {
+        land(&team.alice, id);
+    }
+    let name = task_ref("forged");
+    let forged = team.alice.git(&format!("commit-tree -m Done {name}^{{tree}}"));
+    team.alice.git(&format!("update-ref {name} {forged}"));
+    team.alice.git(&format!("push -qf origin {name}"));
+    team.alice.ok("gc --older-than 0s").says("tasks archived: 2");
+
+    let bob = team.join("bob");
+    bob.refused("status forged", "bad-record");
+    bob.refused("admit next -m Next --after forged", "bad-record");
+    let listing = bob.run("list --all --json").json();
+    assert_eq!(listing["tasks"].as_array().unwrap().iter().map(|task| &task["id"]).collect::<Vec<_>>(), ["honest"]);
+    bob.ok("admit next -m Next --after honest");
+}

@@ -85,6 +85,10 @@ impl Worktree<'_> {
         Ok(Vec::new())
     }
 
+    pub fn run_post_checkout(&self) -> Result<()> {
+        Ok(())
+    }
+
     pub fn restore_missing(&self) -> Result<()> {
         Ok(())
     }

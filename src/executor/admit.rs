@@ -5,7 +5,7 @@ use super::{Executor, Goal, claim, dependencies};
 use crate::effects::worktree;
 use crate::model::{Branch, Code, Contract, Oid, Result, Step, TaskAt, TaskId};
 use crate::process::{self, Lock, disk};
-use crate::store::{Alongside, Draft, Store, Stored};
+use crate::store::{Alongside, Draft, Listing, Store, Stored};
 
 pub struct Admission {
     pub contract: Contract,
@@ -86,10 +86,13 @@ fn queued<'s>(store: &'s Store, mut draft: Draft<'s>) -> Result<Draft<'s>> {
 /// The tasks whose candidates the adopted head contains.
 fn inherited(store: &Store, draft: &Draft<'_>, head: Oid) -> Result<Vec<TaskAt>> {
     let mut inherits = Vec::new();
-    let tasks = store.list(true)?.tasks.into_iter();
-    for other in tasks.filter(|other| other.candidate.is_some() && other.landed.is_none()) {
-        if draft.judge.inherits_from(&store.at(other.head)?.task, head)? {
-            inherits.push(TaskAt { task: other.id, at: other.head });
+    let Listing { tasks, unreadable } = store.list(true)?;
+    let unlanded = tasks.into_iter().filter(|other| other.candidate.is_some() && other.landed.is_none());
+    // A verdict against the work counts even if its task does not check.
+    let doubted = unreadable.into_iter().filter_map(|(name, _)| store.archived_at(name.parse().ok()?));
+    for other in unlanded.map(|other| TaskAt { task: other.id, at: other.head }).chain(doubted) {
+        if draft.judge.inherits_from(&store.at(other.at)?.task, head)? {
+            inherits.push(other);
         }
     }
     Ok(inherits)

@@ -45,7 +45,7 @@ impl Executor<'_> {
             task.owner.is_none() && task.phase <= Phase::Implement && !task.held && task.exception.is_none()
         });
         free.sort_by_key(|task| task.admitted_at);
-        for task in &free {
+        for task in free.iter().filter(|task| task.after.iter().all(|other| store.find(other).is_ok())) {
             match self.claim(store, &task.id) {
                 Err(error) if matches!(error.code, Code::Claimed | Code::NotReady | Code::WrongPhase) => {}
                 claimed => return claimed,

@@ -38,7 +38,7 @@ pub const LOCAL_ENV_VARS: &[&str] = &[
 
 static PATIENCE: OnceLock<Duration> = OnceLock::new();
 
-/// From now on, this process ends a fetch or a push that takes longer.
+/// From now on, this process ends a fetch that takes longer.
 pub fn limit_patience(patience: Duration) {
     _ = PATIENCE.set(patience);
 }
@@ -138,15 +138,15 @@ impl Git {
         self
     }
 
-    /// For a git that talks to a remote.
-    pub fn over_network(mut self) -> Self {
+    /// For a git that others wait for. See [`limit_patience`].
+    pub fn impatient(mut self) -> Self {
         self.patience = PATIENCE.get().copied();
-        self.may_prompt()
+        self
     }
 
     /// For a git that reads files' contents, which in a partial clone it has to fetch.
     pub fn may_fetch(self, repo: &Repo) -> Self {
-        if repo.partial { self.over_network() } else { self }
+        if repo.partial { self.may_prompt() } else { self }
     }
 
     /// In a process group of its own, git finishes and removes its lock files if ours is killed. But if

@@ -84,7 +84,7 @@ impl Repo {
             return Err(Code::Git.error(format!("object {id} cannot be read: the repository uses another hash")));
         }
         if self.partial && !self.has_object(id) {
-            _ = self.git(["cat-file", "-e", &id.to_string()]).over_network().run();
+            _ = self.git(["cat-file", "-e", &id.to_string()]).may_prompt().run();
         }
         Ok(())
     }

@@ -34,7 +34,8 @@ impl Repo {
                 .args(["--force", "--prune", "--refmap=", "--", remote])
                 .args(refspecs)
                 .holding(Some(lock))?
-                .over_network();
+                .impatient()
+                .may_prompt();
             let output = git.output()?;
             if output.status.success() {
                 return Ok(());
@@ -65,7 +66,7 @@ impl Repo {
             .args(["--", remote])
             .args(updates.iter().map(|update| format!("{}:{}", hex(update.new), update.name)))
             .holding(lock)?
-            .over_network();
+            .may_prompt();
         let output = git.output()?;
         if output.status.success() {
             return Ok(());
@@ -82,7 +83,7 @@ impl Repo {
 
     /// What `git ls-remote` prints for these patterns: each value, and its name.
     pub fn list_remote(&self, remote: &str, patterns: &[&str]) -> Result<Vec<(String, String)>> {
-        let listing = self.git(["ls-remote", "--symref", "--", remote]).args(patterns).over_network().line();
+        let listing = self.git(["ls-remote", "--symref", "--", remote]).args(patterns).may_prompt().line();
         let listing = listing.map_err(|error| unreachable(remote, error))?;
         Ok(listing
             .lines()

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::{ARCHIVE_REF, Store, task_ref};
 use crate::facts::{Objects, signer_of_commit};
 use crate::git::{Entry, GITLINK, Repo, Update};
-use crate::model::{Code, Digest, Oid, Result, TaskId};
+use crate::model::{Code, Digest, Oid, Result, TaskAt, TaskId};
 use crate::rules::Facts;
 
 /// One push folds this many, which keeps its command line short.
@@ -60,6 +60,12 @@ impl Store {
     /// Every archived task, with its last transition.
     pub fn archived(&self) -> Result<BTreeMap<TaskId, Oid>> {
         self.repo().read_ref(ARCHIVE_REF)?.map_or(Ok(BTreeMap::new()), |archive| added(self.repo(), None, archive))
+    }
+
+    /// Where the archive has a record of this task, which may not check.
+    pub fn archived_at(&self, task: TaskId) -> Option<TaskAt> {
+        let at = head_of(self.repo(), self.repo().read_ref(ARCHIVE_REF).ok()?, &task).ok()??;
+        self.facts.task(at).is_ok().then_some(TaskAt { task, at })
     }
 
     /// Folds finished tasks into the archive, and then deletes their refs. In one push, a server could

@@ -37,8 +37,21 @@ impl Store {
     }
 
     /// A fetch takes the archive whole, so each of its tasks is checked when it is read. A bad one then stops no other.
+    ///
+    /// It must stay readable when the default branch is rewritten or its policy is broken. So an event
+    /// need show that its policy once ruled only if that has other signers than today's.
     pub(super) fn verify_archived(&self, id: &TaskId, head: Oid, lines: &mut Lines) -> Result<()> {
-        if self.has_shared() { self.verify(id, None, head, lines).map(drop) } else { Ok(()) }
+        if !self.has_shared() {
+            return Ok(());
+        }
+        let today = self.authority().and_then(|tip| Ok((tip, self.facts.policy(tip)?)));
+        let check = |previous: Option<&Task>, task: &Task| match &today {
+            Ok((tip, policy)) if self.facts.policy(task.record.event.authority)?.signers != policy.signers => {
+                lines.require_policies(&self.facts, previous, &task.record.event, None, *tip)
+            }
+            _ => Ok(()),
+        };
+        replay(&self.facts, id, None, head, check).map(drop)
     }
 
     /// What we have built on a checked transition needs no check of its own.

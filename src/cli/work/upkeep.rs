@@ -6,7 +6,7 @@ use crate::model::Result;
 /// Archive old tasks and pack the repository, as other commands do now and then in the background
 #[derive(clap::Args)]
 pub struct Args {
-    /// Give up on the remote after this long, because other commands wait for our fetch
+    /// Give up on a fetch after this long, because other commands wait for it
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
     patience: std::time::Duration,
 }

@@ -48,3 +48,43 @@ fn the_archive_only_grows_and_its_ids_stay_taken() {
     team.refuses(&archiving(fold(&team, "bob", Some(archive), &two)), "rewound");
     team.refuses(&archiving(fold(&team, "carol", None, &two)), "rewound");
 }
+
+/// A task `bad` that Bob blocked, in the archive, whose work is also on the branch `feature`.
+fn archive_a_blocked_task(team: &Team) {
+    let work = team.alice.admit("bad", "");
+    let candidate = work.commit("src/bad.txt", "done\n");
+    work.ok("submit");
+    team.clone_for("bob").ok(&format!("review bad --block 'It leaks' --head {candidate}"));
+    team.alice.git("push -q origin task/bad:refs/heads/feature");
+    team.alice.ok("abandon bad");
+    team.alice.ok("gc --older-than 0s").says("tasks archived: 1");
+}
+
+/// Makes `main` one commit on top of its first, with this policy.
+fn rewrite(team: &Team, policy: &str) {
+    team.alice.git(&format!("reset -q --hard {}", team.alice.git("rev-list --max-parents=0 main")));
+    team.alice.commit(".progression.toml", policy);
+    team.alice.git("push -qf origin main");
+}
+
+#[test]
+fn an_archived_task_stays_readable_when_the_base_is_rewritten_or_its_policy_is_broken() {
+    let team = Team::unguarded("");
+    archive_a_blocked_task(&team);
+    rewrite(&team, &team.policy("corrections = 7"));
+    team.alice.ok("status bad").says("abandoned");
+    team.alice.refused("audit", "audit-failed").says("never the branch's tip");
+    rewrite(&team, &team.policy("bogus = 1"));
+    team.alice.ok("status bad").says("abandoned");
+}
+
+#[test]
+fn an_archived_task_by_signers_who_never_ruled_is_refused_but_its_verdict_is_inherited() {
+    let team = Team::unguarded("");
+    archive_a_blocked_task(&team);
+    rewrite(&team, &team.policy("").replace("'operate', 'verify'", "'operate'"));
+    let alice = team.world.clone_of(&team.server, "again", "");
+    alice.refused("status bad", "stale-policy");
+    alice.ok("admit again -m Again --adopt origin/feature");
+    alice.ok("status again").says("It leaks");
+}

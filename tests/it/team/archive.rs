@@ -1,5 +1,7 @@
 //! `gc` folds finished tasks into one ref, and every clone follows.
 
+use itertools::Itertools;
+
 use super::*;
 
 #[test]
@@ -73,6 +75,7 @@ fn a_forged_task_in_the_archive_is_not_believed_and_hides_no_other() {
     for id in ["forged", "honest"] {
         land(&team.alice, id);
     }
+    team.alice.ok("admit blocked -m Later --after forged --queue");
     let name = task_ref("forged");
     let forged = team.alice.git(&format!("commit-tree -m Done {name}^{{tree}}"));
     team.alice.git(&format!("update-ref {name} {forged}"));
@@ -83,6 +86,9 @@ fn a_forged_task_in_the_archive_is_not_believed_and_hides_no_other() {
     bob.refused("status forged", "bad-record");
     bob.refused("admit next -m Next --after forged", "bad-record");
     let listing = bob.run("list --all --json").json();
-    assert_eq!(listing["tasks"].as_array().unwrap().iter().map(|task| &task["id"]).collect::<Vec<_>>(), ["honest"]);
-    bob.ok("admit next -m Next --after honest");
+    let ids: Vec<_> =
+        listing["tasks"].as_array().unwrap().iter().map(|task| &task["id"]).sorted_by_key(|id| id.as_str()).collect();
+    assert_eq!(ids, ["blocked", "honest"]);
+    bob.ok("admit next -m Next --after honest --queue");
+    bob.ok("claim").says("next");
 }

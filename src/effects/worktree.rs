@@ -9,7 +9,13 @@ use crate::model::{AtPath, Branch, Code, Digest, Oid, Outcome, Owner, Result, Ta
 use crate::process::{disk, fault};
 use crate::store::Store;
 
-const WRITTEN: &[u8] = b"written";
+/// Files that say what a new worktree still lacks.
+struct Lacking {
+    /// Some may be missing or cut short.
+    files: PathBuf,
+    /// Only the project's `post-checkout` hook. People may be at work in it.
+    hook: PathBuf,
+}
 
 /// A branch for the task's next generation, whose name and worktree nobody uses.
 pub fn free_branch(store: &Store, id: &TaskId, generation: u32) -> Result<Branch> {
@@ -96,22 +102,23 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
     if is_whole(scene.task, &worktree) {
         return Ok(worktree);
     }
-    // Empty while the files are being written, and `WRITTEN` until the project's hook has passed.
-    let progress = scene.store.worktree_link(scene.task).with_extension("making");
-    if worktree.registration().is_none() || !std::fs::read(&progress).is_ok_and(|stage| stage == WRITTEN) {
-        fill(scene, &worktree, &owner.branch, head, &progress)?;
+    let link = scene.store.worktree_link(scene.task);
+    let lacking = Lacking { files: link.with_extension("making"), hook: link.with_extension("unhooked") };
+    if !lacking.hook.exists() || worktree.registration().is_none() {
+        disk::remove_all(&lacking.hook)?;
+        fill(scene, &worktree, &owner.branch, head, &lacking)?;
     }
-    if progress.exists() {
+    if lacking.hook.exists() {
         worktree.run_post_checkout()?;
     }
     fault::point("worktree-added");
-    disk::remove_all(&progress)?;
+    disk::remove_all(&lacking.hook)?;
     worktree.unlock()?;
     Ok(worktree)
 }
 
 /// Registers the worktree, and gives it its HEAD, its index and, unless it has been whole before, its files.
-fn fill(scene: &Scene<'_>, worktree: &Worktree<'_>, branch: &Branch, head: Oid, progress: &Path) -> Result<()> {
+fn fill(scene: &Scene<'_>, worktree: &Worktree<'_>, branch: &Branch, head: Oid, lacking: &Lacking) -> Result<()> {
     let (repo, mark, path) = (scene.store.repo(), mark(scene.task), &worktree.path);
     let is_new = repo.read_ref(&branch.full())?.is_none()
         && repo.swap(&[Update { name: branch.full(), old: None, new: Some(head) }])?
@@ -125,22 +132,18 @@ fn fill(scene: &Scene<'_>, worktree: &Worktree<'_>, branch: &Branch, head: Oid, 
     let head = if is_new { Head::On(branch) } else { clear_the_way(scene, worktree, branch)? };
     if removal::is_hollow(path) {
         removal::prune_empty_folders(path, Some(path));
-        disk::write_atomic(progress, "")?;
+        disk::write_atomic(&lacking.files, "")?;
         worktree.register(&mark)?;
         worktree.check_out(head)?;
     } else {
-        let was_cut_short = std::fs::read(progress).is_ok_and(|stage| stage != WRITTEN);
-        if !was_cut_short {
-            disk::remove_all(progress)?;
-        }
         worktree.register(&mark)?;
         worktree.take_up_files(head)?;
-        if !was_cut_short {
+        if !lacking.files.exists() {
             return Ok(());
         }
         finish_checkout(scene, worktree)?;
     }
-    disk::write_atomic(progress, WRITTEN)
+    std::fs::rename(&lacking.files, &lacking.hook).at(&lacking.hook)
 }
 
 /// Removes what an earlier worktree has left in the repository, and gives the HEAD that the new one is to have.

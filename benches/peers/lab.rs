@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 /// A folder with its own home, in which our binary is first on the PATH.
-pub struct Lab(tempfile::TempDir);
+pub struct Lab(PathBuf);
+
+/// Holds every lab until the run ends. For a minute after files are deleted, ext4 is slow to make new ones.
+pub static SCRATCH: OnceLock<PathBuf> = OnceLock::new();
 
 #[derive(Clone)]
 pub struct Repo {
@@ -19,11 +23,11 @@ pub const UNREVIEWED: &str = "review = 'none'\n[checks]\ngate = 'true'\n";
 
 impl Lab {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().expect("a scratch folder"))
+        Self(tempfile::tempdir_in(SCRATCH.wait()).expect("a scratch folder").keep())
     }
 
     pub fn at(&self, name: &str) -> Repo {
-        Repo { home: self.0.path().to_owned(), dir: self.0.path().join(name), env: Vec::new() }
+        Repo { home: self.0.clone(), dir: self.0.join(name), env: Vec::new() }
     }
 
     /// A repository with one commit of `files` files, 100 to a folder.
@@ -78,7 +82,7 @@ impl Repo {
     /// Plain words run with no shell, so that none is timed with them.
     fn command(&self, prefix: &[&str], script: &str) -> Command {
         let script = script.replace("$N", &fresh().to_string());
-        let plain = !script.contains(['$', ';', '|', '&', '<', '>', '\'']);
+        let plain = !script.contains(['$', '*', ';', '|', '&', '<', '>', '\'']);
         let words: Vec<_> = if plain { script.split(' ').collect() } else { vec!["sh", "-ec", &script] };
         let words = [prefix, &words].concat();
         let binary = std::env::var("BENCH_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_git-progression").to_owned());

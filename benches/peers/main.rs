@@ -16,26 +16,27 @@ mod targets;
 const GROUPS: &[(&str, fn())] = &[
     ("cycle", targets::life_cycle),
     ("shared", targets::shared_life_cycle),
-    ("files", targets::many_files),
+    ("burst", targets::burst),
     ("tasks", targets::many_tasks),
     ("worktrees", targets::many_worktrees),
     ("finished", targets::many_finished),
-    ("burst", targets::burst),
     ("train", targets::train),
     ("hook", targets::hook),
     ("audit", targets::audit),
-    ("commands", commands::shapes),
     ("forge", commands::pull_requests),
     ("extremes", commands::extremes),
     ("scale", commands::scale),
+    // These delete the most files, which would slow the others.
+    ("commands", commands::shapes),
+    ("files", targets::many_files),
 ];
 
 fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let scratch = tempfile::tempdir().expect("a scratch folder");
+    lab::SCRATCH.get_or_init(|| scratch.path().to_owned());
     println!("| Work | Ours | Yardstick | Ratio | Target | Counts |\n|---|---|---|---|---|---|");
     for (_, group) in GROUPS.iter().filter(|(name, _)| named.is_empty() || named.iter().any(|wanted| wanted == name)) {
-        // The file system is slow for a while after the last group's files have been deleted.
-        std::thread::sleep(std::time::Duration::from_secs(10));
         group();
     }
 }

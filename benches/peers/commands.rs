@@ -46,7 +46,7 @@ const ON_ONE_TASK: &[Step] = &[
 
 const ON_ALL_TASKS: &[Step] = &[
     ("list", "", "git progression list"),
-    ("list, with no cache", "rm -f .git/progression/list-*", "git progression list"),
+    ("list, with no cache", "rm -f .git/progression/list-*-open.cache", "git progression list"),
     ("list --all", "", "git progression list --all"),
     ("doctor", "", "git progression doctor"),
     ("board", "", "git progression board ../board.html"),

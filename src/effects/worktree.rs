@@ -6,7 +6,7 @@ use super::shell::Site;
 use super::{ReadBack, Scene, ports, removal};
 use crate::git::{Head, MAKING, Update, Worktree};
 use crate::model::{AtPath, Branch, Code, Digest, Oid, Outcome, Owner, Result, Task, TaskId};
-use crate::process::{disk, fault};
+use crate::process::{Lock, disk, fault};
 use crate::store::Store;
 
 /// Files that say what a new worktree still lacks.
@@ -103,6 +103,11 @@ pub(super) fn make<'a>(scene: &Scene<'a>, head: Oid) -> Result<Worktree<'a>> {
         return Ok(worktree);
     }
     let link = scene.store.worktree_link(scene.task);
+    // `submit` repairs it too, and does not wait for the task's executor.
+    let _one_maker = Lock::take(link.with_extension("lock"))?;
+    if is_whole(scene.task, &worktree) {
+        return Ok(worktree);
+    }
     let lacking = Lacking { files: link.with_extension("making"), hook: link.with_extension("unhooked") };
     if !lacking.hook.exists() || worktree.registration().is_none() {
         disk::remove_all(&lacking.hook)?;

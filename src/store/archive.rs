@@ -62,9 +62,13 @@ impl Store {
         self.repo().read_ref(ARCHIVE_REF)?.map_or(Ok(BTreeMap::new()), |archive| added(self.repo(), None, archive))
     }
 
+    pub(super) fn archived_head(&self, id: &TaskId) -> Result<Option<Oid>> {
+        head_of(self.repo(), self.repo().read_ref(ARCHIVE_REF)?, id)
+    }
+
     /// Where the archive has a record of this task, which may not check.
     pub fn archived_at(&self, task: TaskId) -> Option<TaskAt> {
-        let at = head_of(self.repo(), self.repo().read_ref(ARCHIVE_REF).ok()?, &task).ok()??;
+        let at = self.archived_head(&task).ok()??;
         self.facts.task(at).is_ok().then_some(TaskAt { task, at })
     }
 

@@ -110,11 +110,14 @@ impl Store {
     }
 
     fn open_head(&self, id: &TaskId, head: Option<Oid>) -> Result<Option<Stored>> {
-        let archived = || {
-            let head = archive::head_of(self.repo(), self.repo().read_ref(ARCHIVE_REF)?, id)?;
-            head.map(|head| self.verify_archived(id, head, &mut chain::Lines::default()).map(|()| head)).transpose()
+        let head = match head {
+            Some(head) => head,
+            None => {
+                let Some(head) = self.archived_head(id)? else { return Ok(None) };
+                self.verify_archived(id, head, &mut chain::Lines::default())?;
+                head
+            }
         };
-        let Some(head) = head.map_or_else(archived, |head| Ok(Some(head)))? else { return Ok(None) };
         let stored = self.at(head).map_err(|mut error| {
             error.message = format!("task {id}: {}", error.message);
             error
